@@ -1,0 +1,64 @@
+// Jobs: the work that an operation has left after its own transaction.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "erasure/jobs/operation_id.hpp"
+
+namespace erasure::jobs {
+
+inline constexpr std::string_view kDeleteAccountKind = "identity.account.delete";
+
+// Jobs in these two queues run in steps (jobs/step.hpp). Purges wait for replicas, and a setting can confine
+// them to scheduled runs.
+inline constexpr std::string_view kPurgeQueue = "purge";
+inline constexpr std::string_view kProvisionQueue = "provision";
+
+// Each identity provider has a queue of its own, so that a slow one delays no other.
+inline constexpr std::string_view kServiceQueuePrefix = "service:";
+
+struct NewJob {
+  static NewJob delete_account(std::string_view service, std::string subject, int max_attempts) {
+    return {.kind = std::string(kDeleteAccountKind),
+            .queue = std::string(kServiceQueuePrefix).append(service),
+            .key = std::move(subject),
+            .max_attempts = max_attempts};
+  }
+
+  std::string kind;
+  std::string queue;
+  std::string key;  // the raw subject or workspace
+  int max_attempts = 0;
+  std::optional<std::string> state{};  // any text; it may hold a subject
+  std::optional<Instant> not_before{};
+};
+
+enum class JobStatus : std::uint8_t { kPending, kRunning, kFailed };
+
+// A row of the jobs table.
+struct Job {
+  OperationId operation_id{};
+  int number = 0;  // within its operation
+  int attempts = 0;
+  int max_attempts = 0;
+  std::optional<int> leased_by;
+  Instant run_at = 0;
+  std::string queue;
+  std::string kind;
+  JobStatus status = JobStatus::kPending;
+  std::string key;
+  std::optional<std::string> state;
+  std::optional<std::string> blocked_reason;
+  std::optional<std::string> last_error;
+};
+
+// Makes an operation's waiting jobs due now, as when a scheduled deletion is brought forward or a hold ends.
+void hasten(const OperationId& id, std::optional<Instant> not_before = std::nullopt);
+
+// Gives an operation's failed jobs their attempts back, and makes all that wait due now.
+void retry(const OperationId& id);
+
+}  // namespace erasure::jobs
