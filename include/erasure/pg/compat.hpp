@@ -1,0 +1,56 @@
+// Every difference between supported servers. These call the server: use them inside pg::guard.
+#pragma once
+
+#include "erasure/pg/server.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_proc_d.h"
+#include "executor/executor.h"
+#include "utils/acl.h"
+}
+
+namespace erasure::pg::compat {
+
+inline bool owns_table(Oid role, Oid table) {
+#if PG_VERSION_NUM >= 160000
+  return object_ownercheck(RelationRelationId, table, role);
+#else
+  return pg_class_ownercheck(table, role);
+#endif
+}
+
+inline bool may_execute(Oid role, Oid function) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+inline void run_executor(QueryDesc* query) {
+#if PG_VERSION_NUM >= 180000
+  ExecutorRun(query, ForwardScanDirection, 0);
+#else
+  ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, EState* state) {
+#if PG_VERSION_NUM >= 160000
+  ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL, false);
+#else
+  ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL);
+#endif
+}
+
+}  // namespace erasure::pg::compat

@@ -1,0 +1,59 @@
+// Runs a plan in batches, each of which leaves every foreign key valid.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "erasure/sweep/sweep.hpp"
+
+namespace erasure::sweep {
+
+// The rows of a table that belong to the key and meet a condition, if there is one.
+struct Share {
+  Oid table = InvalidOid;
+  catalog::Fragment condition;
+};
+
+struct Goal {
+  catalog::Scope scope = catalog::Scope::workspace;
+  std::string key;
+  // Empty: everything, and at last the root row. Otherwise these rows and what hangs below them.
+  std::vector<Share> clear;
+  // Rows that must stay: reaching one is a blocker.
+  std::vector<Share> keep;
+  // With an empty `clear`: stop when only the last, whole sweep of the root row is left.
+  bool spare_root = false;
+};
+
+// What stands in the way of the goal now. Reads only the edges that could lead to a blocker.
+std::vector<Blocker> find_blockers(const Goal& goal);
+
+struct Batch {
+  Report report;
+  bool done = false;  // the goal is reached once this transaction commits
+};
+
+// Keep one for a goal across transactions. It holds only hints of where to look next, which each batch
+// checks again, so a new one can take over at any commit.
+class Purge {
+ public:
+  explicit Purge(Goal goal);
+  ~Purge();
+
+  // Does about `time` of work in the current transaction, which the caller then commits. Raises as
+  // sweep::erase does. After an error, roll back and call again: that batch is half the size.
+  Batch next(std::chrono::milliseconds time, const std::vector<Tap>& taps = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Deletes up to `limit` rows of a share, whoever's they are, with what their keys and links cascade to.
+// `done` is set when no more match.
+Batch expire(const Share& share, const std::string& search_path, int64_t limit,
+             const std::vector<Tap>& taps = {});
+
+}  // namespace erasure::sweep

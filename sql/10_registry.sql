@@ -1,0 +1,71 @@
+-- Tables are stored by OID, which follows a rename, and by name, which outlives a drop.
+-- Functions and columns are stored by name alone: pg_upgrade and pg_restore keep nothing else.
+
+CREATE TABLE erasure.root_entries (
+  scope text PRIMARY KEY CHECK (scope IN ('subject', 'workspace')),
+  root regclass,
+  root_name text NOT NULL,
+  key_column text NOT NULL,
+  undecided text NOT NULL CHECK (undecided IN ('block', 'delete')),
+  max_attempts int NOT NULL,
+  identity text CHECK (identity IN ('retain', 'delete')),
+  provider text,
+  inline_timeout interval,
+  callback text,
+  subject_table regclass,
+  subject_table_name text,
+  subject_column text,
+  subject_condition text,
+  registered_by regrole NOT NULL,
+  search_path text NOT NULL,
+  stale text
+);
+COMMENT ON TABLE erasure.root_entries IS 'Internal: the root of each scope; see erasure.registrations';
+
+CREATE TABLE erasure.link_entries (
+  id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
+  by_name boolean NOT NULL,
+  child regclass,
+  child_name text,
+  child_key text NOT NULL,
+  parent regclass,
+  parent_name text NOT NULL,
+  parent_key text NOT NULL,
+  condition text,
+  set_by regrole NOT NULL,
+  search_path text NOT NULL,
+  stale text
+);
+COMMENT ON TABLE erasure.link_entries IS 'Internal: declared links; see erasure.links';
+
+CREATE TABLE erasure.rule_entries (
+  id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
+  scope text NOT NULL CHECK (scope IN ('subject', 'workspace')),
+  child regclass,
+  child_name text NOT NULL,
+  child_key text,
+  parent regclass,
+  parent_name text,
+  name text NOT NULL,
+  action text NOT NULL,
+  assignments text,
+  condition text,
+  legal_basis text,
+  search_path text NOT NULL,
+  stale text
+);
+COMMENT ON TABLE erasure.rule_entries IS 'Internal: rules; see erasure.rules';
+
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON erasure.root_entries
+  FOR EACH STATEMENT EXECUTE FUNCTION erasure.config_changed();
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON erasure.link_entries
+  FOR EACH STATEMENT EXECUTE FUNCTION erasure.config_changed();
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON erasure.rule_entries
+  FOR EACH STATEMENT EXECUTE FUNCTION erasure.config_changed();
+ALTER TABLE erasure.root_entries ENABLE ALWAYS TRIGGER changed;
+ALTER TABLE erasure.link_entries ENABLE ALWAYS TRIGGER changed;
+ALTER TABLE erasure.rule_entries ENABLE ALWAYS TRIGGER changed;
+
+SELECT pg_catalog.pg_extension_config_dump('erasure.root_entries', '');
+SELECT pg_catalog.pg_extension_config_dump('erasure.link_entries', '');
+SELECT pg_catalog.pg_extension_config_dump('erasure.rule_entries', '');

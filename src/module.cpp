@@ -1,0 +1,18 @@
+#include "erasure/pg/boundary.hpp"
+
+extern "C" {
+#include "utils/guc.h"
+
+#pragma GCC visibility push(default)
+PG_MODULE_MAGIC;
+void _PG_init();  // NOLINT(bugprone-reserved-identifier): the server's name for it
+#pragma GCC visibility pop
+}
+
+void _PG_init() {
+  erasure::pg::entry([] {
+    // Each part defines its settings and hooks here.
+
+    erasure::pg::call(MarkGUCPrefixReserved, "erasure");
+  });
+}

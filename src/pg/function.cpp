@@ -1,0 +1,80 @@
+#include "erasure/pg/function.hpp"
+
+#include <vector>
+
+#include "erasure/pg/memory.hpp"
+
+extern "C" {
+#include "datatype/timestamp.h"
+#include "funcapi.h"
+#include "utils/tuplestore.h"
+}
+
+namespace erasure::pg {
+namespace {
+
+std::string trim(const std::string& text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+}  // namespace
+
+Datum Call::datum(int position, const char* name) const {
+  if (is_null(position)) raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, std::string(name) + " must not be NULL");
+  return info->args[position].value;
+}
+
+std::string Call::text(int position, const char* name) const {
+  return std::string(bytes_of(datum(position, name)));
+}
+
+int64_t Call::interval_micros(int position, const char* name) const {
+  const auto* interval = reinterpret_cast<const Interval*>(DatumGetPointer(datum(position, name)));
+  const int64_t days = int64_t{interval->month} * DAYS_PER_MONTH + interval->day;
+  int64_t micros = 0;
+  if (__builtin_mul_overflow(days, USECS_PER_DAY, &micros) ||
+      __builtin_add_overflow(micros, interval->time, &micros)) {
+    raise(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, std::string(name) + " is out of range");
+  }
+  return micros;
+}
+
+std::string Call::keyword(int position, const char* name) const {
+  std::string word = trim(text(position, name));
+  for (char& letter : word) letter = static_cast<char>(pg_ascii_tolower(letter));
+  return word;
+}
+
+Value Call::value(int position) const {
+  return Value::copy(call(get_fn_expr_argtype, info->flinfo, position), info->args[position].value,
+                     is_null(position));
+}
+
+std::string Call::trimmed_or_empty(int position) const {
+  return is_null(position) ? "" : trim(text(position, ""));
+}
+
+Datum Call::result(const Value& value) const {
+  info->isnull = value.is_null();
+  return value.datum();
+}
+
+void Call::begin_rows() const {
+  call(InitMaterializedSRF, info, MAT_SRF_USE_EXPECTED_DESC);
+}
+
+void Call::add_row(std::initializer_list<Value> cells) const {
+  const ScratchMemory scratch;
+  std::vector<Datum> datums;
+  std::vector<char> nulls;
+  for (const Value& cell : cells) {
+    datums.push_back(cell.datum());
+    nulls.push_back(static_cast<char>(cell.is_null()));
+  }
+  auto* set = reinterpret_cast<ReturnSetInfo*>(info->resultinfo);
+  call(tuplestore_putvalues, set->setResult, set->setDesc, datums.data(),
+       reinterpret_cast<bool*>(nulls.data()));
+}
+
+}  // namespace erasure::pg
