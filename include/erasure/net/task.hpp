@@ -26,7 +26,7 @@ struct Purge {
   std::string participant;
 };
 
-// Removes every version of exactly these objects.
+// Removes every version of exactly these objects. With no keys, checks the bucket and the credentials.
 struct DeleteObjects {
   std::string target;  // from Target::render of a keys_from target
   std::vector<std::string> keys;

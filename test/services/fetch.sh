@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Gets the pinned servers that `make test-services` runs, once, and prints the folder that holds them.
+# Needs micromamba and Maven.
+set -euo pipefail
+
+keycloak=26.7.3
+packages=(minio-server=2025.01.20.14.49.07 meilisearch=1.5.1 opensearch=3.5.0 openjdk=21 rclone=1.73.3)
+moto=5.1.4
+scim_server=0.1.5
+
+pins=$(echo "$keycloak ${packages[*]} $moto $scim_server" | cksum | cut -d' ' -f1)
+home=${XDG_CACHE_HOME:-$HOME/.cache}/erasure/services-$pins
+
+fetch() {
+  rm -rf "$home"
+  mkdir -p "$home/keycloak"
+  micromamba create --quiet --yes --prefix "$home/conda" --channel conda-forge "${packages[@]}"
+
+  (cd "$home" && mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+    -Dartifact="org.keycloak:keycloak-quarkus-dist:$keycloak:tar.gz" -DoutputDirectory="$home")
+  tar -xzf "$home"/keycloak-*.tar.gz -C "$home/keycloak" --strip-components=1
+  rm "$home"/keycloak-*.tar.gz
+  # Building now halves the time of every start.
+  JAVA_HOME=$home/conda/lib/jvm "$home/keycloak/bin/kc.sh" build --db=dev-file
+
+  python3 -m venv "$home/python"
+  "$home/python/bin/pip" install --quiet --no-compile "moto[cognitoidp]==$moto" flask flask-cors \
+    "scim2-server==$scim_server"
+  touch "$home/complete"
+}
+
+[[ -e $home/complete ]] || fetch >&2
+echo "$home"
