@@ -1,0 +1,25 @@
+// Keeps a guard trigger on exactly the tables that need one.
+#pragma once
+
+#include <vector>
+
+#include "erasure/pg/boundary.hpp"
+
+namespace erasure::fence {
+
+inline constexpr const char* kGuardTrigger = "ErasureGuard";
+
+// Adds and drops guard triggers to match the set-up. Every call that changes the set-up ends with this.
+void refresh_guards();
+
+// The same for these tables and their partitions alone, after a migration has touched them.
+void refresh_guards(const std::vector<Oid>& tables);
+
+// Tables that need a guard and have none, or a disabled one.
+std::vector<Oid> unguarded_tables();
+
+// Adds guards that are missing, as after a restore of single tables. Free if nothing has changed since
+// the last call. Call it before a fence goes up.
+void ensure_guards();
+
+}  // namespace erasure::fence

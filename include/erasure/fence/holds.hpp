@@ -1,0 +1,22 @@
+// Legal holds.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "erasure/fence/key.hpp"
+
+namespace erasure::fence {
+
+// Returns the hold's id. Raises RE001 or RE005 if the rows are gone already.
+std::string place_hold(const Key& key, const std::string& reason);
+void release_hold(const std::string& hold_id);
+
+// A sentence that names a hold on the key, if there is one. Locks the key, so that none can be placed
+// until this transaction ends.
+std::optional<std::string> hold_reason(const Key& key);
+
+// Raises RE004 if there is one.
+void refuse_if_held(const Key& key);
+
+}  // namespace erasure::fence

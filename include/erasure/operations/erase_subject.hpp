@@ -1,0 +1,22 @@
+// Erases a subject in the caller's transaction.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "erasure/fence/key.hpp"
+#include "erasure/jobs/receipts.hpp"
+
+namespace erasure::operations {
+
+jobs::Receipt erase_subject(const std::string& subject, const std::optional<std::string>& idempotency_key,
+                            bool in_batches = false);
+
+// Repeats an erasure that a restore has undone. `keep_identity` leaves the provider's account alone.
+jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
+                                  bool keep_identity);
+
+// Lets a subject back in, and records why.
+void lift_fence(const std::string& subject, const std::string& reason);
+
+}  // namespace erasure::operations

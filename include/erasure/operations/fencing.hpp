@@ -1,0 +1,43 @@
+// Fences all that goes with a root row: its names, the values that other rows know it by, its tombstone.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "erasure/fence/fences.hpp"
+#include "erasure/pg/value.hpp"
+#include "erasure/sweep/sweep.hpp"
+
+namespace erasure::operations {
+
+// For the start of a reset or of a deletion in batches, while the root row is still there. Takes the
+// exclusive locks, which wait for writers. It does not look for holds.
+void fence_root(const fence::Key& key, const jobs::OperationId& operation, fence::Duration duration);
+
+// Undoes fence_root at the end of a reset.
+void unfence_root(const fence::Key& key, const jobs::OperationId& operation);
+
+// Follows one sweep or one batch, and fences the root rows, of either scope, that it deletes or keeps as
+// tombstones. Pass taps() to the sweep and call write() after it. A held row raises RE004.
+class Fencing : pg::Pinned {
+ public:
+  explicit Fencing(const jobs::OperationId& operation) : operation_(operation) {}
+
+  // Locks a key now, and fences it with the rest.
+  void add(const fence::Key& key);
+
+  std::vector<sweep::Tap> taps();
+  void write();
+
+ private:
+  struct KeptRow {
+    catalog::Scope scope;
+    std::vector<pg::Value> primary_key;
+  };
+
+  jobs::OperationId operation_;
+  std::set<fence::Key> keys_;
+  std::vector<KeptRow> kept_rows_;
+};
+
+}  // namespace erasure::operations
