@@ -8,13 +8,17 @@ packages=(minio-server=2025.01.20.14.49.07 meilisearch=1.5.1 opensearch=3.5.0 op
 moto=5.1.4
 scim_server=0.1.5
 
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+# OpenSearch refuses to run as root, and root's home is closed to other users.
+[[ $EUID != 0 ]] || cache=/var/cache
 pins=$(echo "$keycloak ${packages[*]} $moto $scim_server" | cksum | cut -d' ' -f1)
-home=${XDG_CACHE_HOME:-$HOME/.cache}/erasure/services-$pins
+home=$cache/erasure/services-$pins
 
 fetch() {
   rm -rf "$home"
   mkdir -p "$home/keycloak"
   micromamba create --quiet --yes --prefix "$home/conda" --channel conda-forge "${packages[@]}"
+  mkdir -p "$home/conda/libexec/opensearch/plugins"
 
   (cd "$home" && mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
     -Dartifact="org.keycloak:keycloak-quarkus-dist:$keycloak:tar.gz" -DoutputDirectory="$home")
