@@ -24,7 +24,7 @@ class Call {
   std::string text(int position, const char* name) const;
   Oid oid(int position, const char* name) const { return DatumGetObjectId(datum(position, name)); }
   bool boolean(int position, const char* name) const { return DatumGetBool(datum(position, name)); }
-  int32_t int32(int position, const char* name) const { return DatumGetInt32(datum(position, name)); }
+  int32_t integer(int position, const char* name) const { return DatumGetInt32(datum(position, name)); }
   int64_t interval_micros(int position, const char* name) const;
   // A keyword such as a scope or an action: trimmed and in lower case.
   std::string keyword(int position, const char* name) const;
