@@ -1,0 +1,82 @@
+// Participants and their resources, checked against the catalog and cached per backend.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "erasure/catalog/plan.hpp"
+#include "erasure/core/ordering.hpp"
+#include "erasure/net/target.hpp"
+#include "erasure/sweep/purge.hpp"
+
+namespace erasure::operations {
+
+struct Resource {
+  std::string id;
+  std::string label;  // as the inventory shows it
+  bool cleared_on_reset = false;
+  // Why it cannot be used: raised as it is at registration, and as RE006 after a migration.
+  std::optional<pg::Error> problem;
+};
+
+struct TableResource : Resource {
+  sweep::Share share;
+  bool drains = false;
+};
+
+struct StoreResource : Resource {
+  std::string service;  // empty for what expires by itself
+  net::Target target;
+  std::vector<std::string> columns;  // the root's exact names for target.columns()
+  // Of a keys_from target: one term, of a text type or text[]. The table is invalid once it is dropped.
+  std::optional<catalog::Key> keys;
+  std::string place;  // of a keys_from target: equal for the same bucket of the same service
+};
+
+struct Participant {
+  std::string name;
+  catalog::Scope scope = catalog::Scope::workspace;
+  std::vector<std::string> after;
+  bool goes_last = false;
+  // Signatures, each empty if there is no such function.
+  std::string provision;
+  std::string verify;
+  std::string purge;
+  Oid registered_by = InvalidOid;
+  std::string search_path;
+  std::vector<TableResource> tables;  // children first
+  std::vector<StoreResource> stores;
+};
+
+struct ScopeParticipants {
+  std::vector<Participant> in_order;  // of a purge
+  core::TableDependencies dependencies;
+  std::optional<pg::Error> contradiction;
+  // The root's columns that targets name, after its key column.
+  std::vector<std::string> root_columns;
+};
+
+struct Participants {
+  std::array<ScopeParticipants, 2> scopes;
+  uint64_t generation = 0;
+
+  const ScopeParticipants& of(catalog::Scope scope) const { return scopes.at(static_cast<size_t>(scope)); }
+  // Raises RE006 if a migration has left one of the scope's stale.
+  const ScopeParticipants& usable(catalog::Scope scope) const;
+};
+
+std::shared_ptr<const Participants> participants();
+
+// Not cached, so it has this transaction's latest changes.
+Participants load_participants();
+
+// Raises the RE006 for a resource that has a problem.
+[[noreturn]] void refuse_stale(const Participant& participant, const Resource& resource);
+
+// Checks a target against its service's kind. The service may be empty.
+net::Target parse_target(const std::string& service_kind, const std::string& json);
+
+}  // namespace erasure::operations
