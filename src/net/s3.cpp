@@ -86,6 +86,21 @@ Async<Entries> versions_of(S3Bucket& bucket, std::string key) {
   co_return std::move(page.entries);
 }
 
+// A column that holds a URL, or a path whose slash the upload dropped, would find nothing and pass for done.
+Async<Entries> versions_named_by(S3Bucket& bucket, std::string key) {
+  const Failure not_a_key(
+      Status::kPermanent, "not_an_object_key",
+      "A value is a URL or starts with a stray slash. Trim it in the keys_from expression.");
+  if (key.starts_with("https://") || key.starts_with("http://") || key.starts_with("s3://"))
+    throw Failure(not_a_key);
+  Entries versions = co_await versions_of(bucket, key);
+  if (versions.empty() && key.size() > 1 && key.starts_with('/')) {
+    const Entries without_slash = co_await versions_of(bucket, key.substr(1));
+    if (!without_slash.empty()) throw Failure(not_a_key);
+  }
+  co_return versions;
+}
+
 std::string common_prefix(const Keys& keys) {
   const std::string& first = *keys.begin();
   const std::string& last = *keys.rbegin();
@@ -99,7 +114,7 @@ std::string common_prefix(const Keys& keys) {
 // Lists the keys side by side. Those with no version and no upload move from `keys` to the outcome.
 Async<Entries> find_versions(Session& session, S3Bucket& bucket, Keys& keys) {
   std::vector<Async<Entries>> listings;
-  for (const std::string& key : keys) listings.push_back(versions_of(bucket, key));
+  for (const std::string& key : keys) listings.push_back(versions_named_by(bucket, key));
   Entries found;
   Keys present;
   for (Async<Entries>& listing : listings) {

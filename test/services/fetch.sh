@@ -5,13 +5,12 @@ set -euo pipefail
 
 keycloak=26.7.3
 packages=(minio-server=2025.01.20.14.49.07 meilisearch=1.5.1 opensearch=3.5.0 openjdk=21 rclone=1.73.3)
-moto=5.1.4
-scim_server=0.1.5
+python_packages=("moto[cognitoidp]==5.1.4" flask==3.1.3 flask-cors==6.1.0 scim2-server==0.8.3 scim2-models==0.12.4)
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 # OpenSearch refuses to run as root, and root's home is closed to other users.
 [[ $EUID != 0 ]] || cache=/var/cache
-pins=$(echo "$keycloak ${packages[*]} $moto $scim_server" | cksum | cut -d' ' -f1)
+pins=$(echo "$keycloak ${packages[*]} ${python_packages[*]}" | cksum | cut -d' ' -f1)
 home=$cache/erasure/services-$pins
 
 fetch() {
@@ -24,12 +23,11 @@ fetch() {
     -Dartifact="org.keycloak:keycloak-quarkus-dist:$keycloak:tar.gz" -DoutputDirectory="$home")
   tar -xzf "$home"/keycloak-*.tar.gz -C "$home/keycloak" --strip-components=1
   rm "$home"/keycloak-*.tar.gz
-  # Building now halves the time of every start.
+  # Built now, so that no start has to.
   JAVA_HOME=$home/conda/lib/jvm "$home/keycloak/bin/kc.sh" build --db=dev-file
 
   python3 -m venv "$home/python"
-  "$home/python/bin/pip" install --quiet --no-compile "moto[cognitoidp]==$moto" flask flask-cors \
-    "scim2-server==$scim_server"
+  "$home/python/bin/pip" install --quiet --no-compile "${python_packages[@]}"
   touch "$home/complete"
 }
 

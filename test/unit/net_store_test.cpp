@@ -1,0 +1,158 @@
+#include <gtest/gtest.h>
+
+#include "scripted_service.hpp"
+
+namespace erasure::net {
+namespace {
+
+Purge purge_of(const char* target) {
+  return {target, "workspace", "1", "delete", "files"};
+}
+
+const Purge kPrefix = purge_of(R"({"bucket": "files", "prefix": "t/1/"})");
+const Purge kDocuments = purge_of(R"({"index": "docs", "field": "tenant", "value": "1"})");
+
+Reply listing(const std::string& root, const std::string& entries, bool truncated = false) {
+  return reply(200, "<" + root + "><IsTruncated>" + (truncated ? "true" : "false") + "</IsTruncated>" +
+                        entries + "</" + root + ">");
+}
+
+Reply versions(const std::vector<std::string>& keys, bool truncated = false) {
+  std::string entries;
+  for (const std::string& key : keys)
+    entries += "<Version><Key>" + key + "</Key><VersionId>v</VersionId></Version>";
+  return listing("ListVersionsResult", entries, truncated);
+}
+
+Reply refused(const std::string& code) {
+  return reply(200, "<DeleteResult><Error><Key>t/1/a</Key><Code>" + code + "</Code></Error></DeleteResult>");
+}
+
+const Reply kNoUploads = listing("ListMultipartUploadsResult", "");
+const Reply kDeleted = reply(200, "<DeleteResult/>");
+
+TEST(S3, OnlyAWholeEmptyListingIsProof) {
+  EXPECT_EQ(ScriptedService(Kind::kS3).run(kPrefix, {versions({}), kNoUploads}).status, Status::kDone);
+  for (const Reply& other :
+       {reply(200), reply(200, "<html/>"), reply(200, "<ListVersionsResult/>"), reply(404),
+        reply(200, "<ListVersionsResult><IsTruncated>false</IsTruncated>"), versions({}, true)}) {
+    const Status status = ScriptedService(Kind::kS3).run(kPrefix, {other, kNoUploads}).status;
+    EXPECT_TRUE(status == Status::kRetry || status == Status::kPermanent) << other.body;
+  }
+}
+
+TEST(S3, NeverDeletesAKeyOutsideThePrefix) {
+  ScriptedService service(Kind::kS3);
+  const Outcome outcome =
+      service.run(kPrefix, {versions({"t/1/a", "t/10/a"}), kNoUploads, kDeleted, versions({}), kNoUploads});
+  EXPECT_EQ(outcome.status, Status::kDone);
+  EXPECT_EQ(outcome.processed, 1);
+  EXPECT_EQ(service.requests[2].body.find("t/10/a"), std::string::npos);
+}
+
+TEST(S3, AnErrorInsideA200IsAFailure) {
+  const auto after = [](const Reply& result) {
+    return ScriptedService(Kind::kS3).run(
+        kPrefix, {versions({"t/1/a"}), kNoUploads, result, versions({"t/1/a"}), kNoUploads});
+  };
+  EXPECT_EQ(after(refused("InternalError")).status, Status::kRetry);
+  EXPECT_EQ(after(refused("SlowDown")).status, Status::kThrottled);
+  EXPECT_EQ(after(refused("AccessDenied")).status, Status::kBlocked);
+  EXPECT_EQ(after(refused("t/1/a")).error_class, "delete_failed");
+  EXPECT_EQ(after(kDeleted).error_class, "objects_remain");
+}
+
+TEST(S3, YieldsAtTheEndOfItsSlice) {
+  ScriptedService service(Kind::kS3);
+  service.time_limit = {};
+  const Outcome outcome =
+      service.run(kPrefix, {versions({"t/1/a"}, true), kNoUploads, kDeleted, versions({"t/1/b"}), kDeleted});
+  EXPECT_EQ(outcome.status, Status::kMore);
+  EXPECT_EQ(outcome.processed, 1);
+}
+
+TEST(S3, ListsObjectsWhereAStoreHasNoVersions) {
+  ScriptedService service(Kind::kS3, R"(, "path_style": false)");
+  const Outcome outcome =
+      service.run(kPrefix, {reply(501, "<Error><Code>NotImplemented</Code></Error>"),
+                            listing("ListBucketResult", "<Contents><Key>t/1/a</Key></Contents>"), kNoUploads,
+                            kDeleted, listing("ListBucketResult", ""), kNoUploads});
+  EXPECT_EQ(outcome.status, Status::kDone);
+  EXPECT_EQ(service.requests[1].origin, "https://files.service.test");
+  EXPECT_EQ(service.requests[1].target, "/?encoding-type=url&list-type=2&max-keys=1000&prefix=t%2F1%2F");
+  EXPECT_EQ(service.requests[3].body.find("VersionId"), std::string::npos);
+}
+
+TEST(S3, ReportsTheKeysThatWentBesideOneThatStays) {
+  const Outcome outcome =
+      ScriptedService(Kind::kS3).run(DeleteObjects{R"({"bucket": "files"})", {"t/1/a", "t/1/b"}},
+                                     {versions({"t/1/a"}), versions({"t/1/b", "t/1/bb"}), kNoUploads,
+                                      refused("AccessDenied"), versions({"t/1/a"}), versions({"t/1/bb"}),
+                                      kNoUploads, refused("AccessDenied"), versions({"t/1/a"}), kNoUploads});
+  EXPECT_EQ(outcome.status, Status::kBlocked);
+  EXPECT_EQ(outcome.gone_keys, std::vector<std::string>{"t/1/b"});
+}
+
+Reply mapping(const std::string& field) {
+  return reply(200, R"({"docs": {"mappings": {"properties": {"tenant": )" + field + "}}}}");
+}
+
+Reply counted(int count, int failed = 0, int successful = 2) {
+  return reply(200, R"({"count": )" + std::to_string(count) + R"(, "_shards": {"total": 2, "successful": )" +
+                        std::to_string(successful) + R"(, "failed": )" + std::to_string(failed) + "}}");
+}
+
+Outcome search(std::deque<Reply> replies) {
+  replies.push_front(mapping(R"({"type": "keyword"})"));
+  return ScriptedService(Kind::kElasticsearch).run(kDocuments, std::move(replies));
+}
+
+TEST(OpenSearch, AZeroCountNeedsEveryShard) {
+  EXPECT_EQ(search({counted(0), counted(0)}).status, Status::kDone);
+  EXPECT_EQ(search({counted(0, 1), counted(0)}).error_class, "shard_failed");
+  EXPECT_EQ(search({counted(0), counted(0, 1)}).error_class, "shard_failed");
+  EXPECT_EQ(search({counted(0), counted(0, 0, 1)}).error_class, "shard_failed");
+}
+
+TEST(OpenSearch, AFailureInsideA200IsAFailure) {
+  for (const char* result :
+       {R"({"deleted": 1, "timed_out": false, "failures": [{}]})",
+        R"({"deleted": 1, "timed_out": true, "failures": []})",
+        R"({"deleted": 0, "timed_out": false, "failures": [], "version_conflicts": 1})"}) {
+    EXPECT_EQ(search({counted(0), counted(1), reply(200, result), counted(0), counted(0)}).status,
+              Status::kRetry);
+  }
+}
+
+TEST(OpenSearch, RefusesAFieldWhoseEqualityIsLoose) {
+  for (const char* field :
+       {R"({"type": "text"})", R"({"type": "double"})", R"({"type": "keyword", "normalizer": "n"})",
+        R"({"type": "keyword", "ignore_above": 0})", R"({"properties": {}})"}) {
+    EXPECT_EQ(ScriptedService(Kind::kOpensearch).run(kDocuments, {mapping(field)}).error_class,
+              "field_not_exact");
+  }
+}
+
+const Reply kIndex = reply(200, R"({"primaryKey": "id"})");
+const Reply kNoDocuments = reply(200, R"({"results": [], "total": 0})");
+const Reply kQueued = reply(202, R"({"taskUid": 7})");
+
+TEST(Meilisearch, AFailedTaskIsAFailure) {
+  const Outcome outcome =
+      ScriptedService(Kind::kMeilisearch)
+          .run(kDocuments, {kIndex, kNoDocuments, kQueued, reply(200, R"({"status": "processing"})"),
+                            reply(200, R"({"status": "failed"})"), kIndex, kNoDocuments});
+  EXPECT_EQ(outcome.error_class, "delete_failed");
+}
+
+TEST(Meilisearch, ATaskIsFollowedAcrossSlices) {
+  ScriptedService service(Kind::kMeilisearch);
+  service.time_limit = {};
+  EXPECT_EQ(service.run(kDocuments, {kIndex, kNoDocuments, kQueued}).status, Status::kMore);
+  EXPECT_EQ(service.run(kDocuments, {reply(200, R"({"status": "enqueued"})")}).status, Status::kMore);
+  EXPECT_EQ(service.run(kDocuments, {reply(200, R"({"status": "succeeded"})"), kIndex, kNoDocuments}).status,
+            Status::kDone);
+}
+
+}  // namespace
+}  // namespace erasure::net
