@@ -1,5 +1,5 @@
 -- An ordinary erasure inserts one row here, so there are only the two indexes that it cannot do without.
--- src/jobs/receipts.cpp addresses the columns by number.
+-- src/jobs/receipt_table.cpp addresses the columns by number.
 CREATE TABLE erasure.receipts (
     operation_id uuid PRIMARY KEY,
     created_at timestamptz NOT NULL,

@@ -1,4 +1,4 @@
--- src/jobs/job_row.cpp addresses the columns by number.
+-- src/jobs/job_table.cpp addresses the columns by number.
 CREATE TABLE erasure.jobs (
     operation_id uuid NOT NULL,
     number integer NOT NULL,
@@ -6,6 +6,7 @@ CREATE TABLE erasure.jobs (
     max_attempts integer NOT NULL,
     leased_by integer,
     run_at timestamptz NOT NULL,
+    first_due_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
     queue text COLLATE "C" NOT NULL,
     kind text NOT NULL,
     status text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'running', 'failed')),
@@ -13,11 +14,13 @@ CREATE TABLE erasure.jobs (
     state text,
     blocked_reason text,
     last_error text,
+    error_message text,
     PRIMARY KEY (operation_id, number)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 CREATE INDEX jobs_due ON erasure.jobs (queue, run_at);
 -- Statistics would keep samples of raw subjects after their jobs are gone.
-ALTER TABLE erasure.jobs ALTER key SET STATISTICS 0, ALTER state SET STATISTICS 0;
+ALTER TABLE erasure.jobs
+    ALTER key SET STATISTICS 0, ALTER state SET STATISTICS 0, ALTER error_message SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('erasure.jobs', '');
 
 COMMENT ON TABLE erasure.jobs IS 'Unfinished work. A job is deleted in the transaction that completes it.';
@@ -26,3 +29,5 @@ COMMENT ON COLUMN erasure.jobs.run_at IS 'When the job is due; while it runs, wh
 COMMENT ON COLUMN erasure.jobs.queue IS 'purge, provision, or service:<name> for an account''s deletion.';
 COMMENT ON COLUMN erasure.jobs.key IS 'The raw subject or workspace.';
 COMMENT ON COLUMN erasure.jobs.state IS 'What the job''s steps keep between transactions.';
+COMMENT ON COLUMN erasure.jobs.error_message IS
+    'The text of the last SQL error. It may quote a row, so no view or log repeats it.';

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "erasure/jobs/operation_id.hpp"
 
@@ -46,6 +47,7 @@ struct Job {
   int max_attempts = 0;
   std::optional<int> leased_by;
   Instant run_at = 0;
+  Instant first_due_at = 0;
   std::string queue;
   std::string kind;
   JobStatus status = JobStatus::kPending;
@@ -53,6 +55,7 @@ struct Job {
   std::optional<std::string> state;
   std::optional<std::string> blocked_reason;
   std::optional<std::string> last_error;
+  std::optional<std::string> error_message;
 };
 
 // Makes an operation's waiting jobs due now, as when a scheduled deletion is brought forward or a hold ends.
@@ -60,5 +63,10 @@ void hasten(const OperationId& id, std::optional<Instant> not_before = std::null
 
 // Gives an operation's failed jobs their attempts back, and makes all that wait due now.
 void retry(const OperationId& id);
+
+// Follows up an UPDATE of a job: parks a failed one, schedules a revived one, and sets the receipt's status.
+void reconcile(const OperationId& id, int number, bool revived);
+
+std::vector<Job> jobs_of(const OperationId& id);
 
 }  // namespace erasure::jobs

@@ -23,6 +23,7 @@ struct Receipt {
   ReceiptStatus status = ReceiptStatus::kPending;
   core::Digest key_hash{};
   std::optional<Instant> completed_at;
+  bool uncommitted = false;  // this transaction wrote it, so no worker can act on it yet
 };
 
 // What an operation did to one table.
@@ -64,14 +65,18 @@ Receipt create_operation(const NewOperation& operation);
 std::optional<Receipt> find_receipt(const OperationId& id);
 std::optional<Receipt> find_by_idempotency_hash(const core::Digest& hash);
 
+// Raises 42704 if there is none.
+Receipt require_receipt(const OperationId& id);
+
 // Raises RE003.
 [[noreturn]] void raise_idempotency_conflict();
 
 // {"status", "operationId"}, with "completedAt" once completed, as a jsonb Datum.
 std::uintptr_t to_jsonb(const Receipt& receipt);
 
-// These two add to an unfinished receipt. Counts of the same relation, action and legal basis are summed.
+// These three add to an unfinished receipt. Counts of the same relation, action and legal basis are summed.
 void add_counts(const OperationId& id, std::span<const Count> counts);
+void add_jobs(const OperationId& id, std::span<const NewJob> jobs);
 void add_outcome(const OperationId& id, const ServiceOutcome& outcome);
 
 // Deletes an unfinished operation's jobs and marks it cancelled; false if it had ended. A step of it that is

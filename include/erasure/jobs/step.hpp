@@ -68,6 +68,9 @@ class Resumable {
   // After step raised and was rolled back, with the text that the job records.
   virtual void note_error(const std::string& /*error*/) {}
 
+  // Whether the object is still a sound hint after its step raised, so that it need not be dropped.
+  virtual bool survives_errors() const { return false; }
+
   // An admin did the failed or blocked step by hand: record that (jobs::add_outcome) and move past it, or
   // raise if that step cannot be done by hand. The job then goes on. Runs in the admin's transaction.
   virtual void resolve(const std::string& reason) = 0;

@@ -1,0 +1,66 @@
+#include "erasure/jobs/jobs.hpp"
+
+#include <algorithm>
+
+#include "erasure/jobs/receipt_table.hpp"
+
+namespace erasure::jobs {
+namespace {
+
+using Change = JobTable::Change;
+constexpr auto kWrite = JobTable::Access::kWrite;
+
+void revive(Job& job) {
+  job.status = JobStatus::kPending;
+  job.run_at = std::max(now(), job.first_due_at);
+  job.blocked_reason = job.last_error = job.error_message = std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Job> jobs_of(const OperationId& id) {
+  std::vector<Job> jobs;
+  JobTable(JobTable::Access::kRead).scan_operation(id, [&](Job& job) {
+    jobs.push_back(std::move(job));
+    return true;
+  });
+  return jobs;
+}
+
+void hasten(const OperationId& id, std::optional<Instant> not_before) {
+  JobTable table(kWrite);
+  const Instant due = std::max(now(), not_before.value_or(kDawn));
+  for (const Job& listed : jobs_of(id)) {
+    table.change(id, listed.number, [&](Job& job) {
+      if (job.status != JobStatus::kPending || job.run_at <= due) return Change::kNone;
+      job.run_at = due;
+      job.first_due_at = std::min(job.first_due_at, due);
+      return Change::kUpdate;
+    });
+  }
+}
+
+void retry(const OperationId& id) {
+  JobTable table(kWrite);
+  for (const Job& listed : jobs_of(id)) {
+    table.change(id, listed.number, [](Job& job) {
+      if (job.status == JobStatus::kRunning) return Change::kNone;
+      job.attempts = 0;
+      revive(job);
+      return Change::kUpdate;
+    });
+  }
+  ReceiptTable(kWrite).follow_jobs(id, table);
+}
+
+void reconcile(const OperationId& id, int number, bool revived) {
+  JobTable table(kWrite);
+  table.change(id, number, [&](Job& job) {
+    if (revived) revive(job);
+    if (job.status == JobStatus::kRunning && job.run_at == kNever) job.run_at = now();
+    return Change::kUpdate;
+  });
+  ReceiptTable(kWrite).follow_jobs(id, table);
+}
+
+}  // namespace erasure::jobs
