@@ -1,0 +1,1 @@
+"""The benchmarks: see run.py, and docs/performance.md for the method."""
