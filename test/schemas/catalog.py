@@ -1,6 +1,7 @@
 """The application's tables, with their columns and constraints."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 APPLICATION_TABLES = """
     SELECT c.* FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace
@@ -16,6 +17,12 @@ COLUMNS = f"""
     JOIN pg_type base ON base.oid = coalesce(nullif(declared.typbasetype, 0), declared.oid)
     LEFT JOIN pg_type element ON element.oid = base.typelem AND base.typcategory = 'A'
     WHERE NOT t.relispartition ORDER BY 1, a.attnum"""
+
+EQUALITIES = """ARRAY(
+    SELECT concat('COLLATE ' || nullif(attcollation, 0)::regcollation, ' OPERATOR(', oprnamespace::regnamespace, '.=)')
+    FROM unnest(confkey, conpfeqop) WITH ORDINALITY k(attnum, operator, position)
+    JOIN pg_attribute USING (attnum) JOIN pg_operator ON pg_operator.oid = operator
+    WHERE attrelid = confrelid ORDER BY position)"""
 
 
 def quote(name):
@@ -43,12 +50,14 @@ class Reference:
     columns: list
     parent: "Table" = field(repr=False)
     parent_columns: list
+    # For each column, what follows the parent's value to compare it as the constraint does.
+    equalities: list = field(default_factory=list)
 
     def dangles(self):
         """SQL that is true where the row `c` of the child has no parent."""
-        pairs = list(zip(map(quote, self.columns), map(quote, self.parent_columns), strict=True))
-        present = " AND ".join(f"c.{column} IS NOT NULL" for column, _ in pairs)
-        matches = " AND ".join(f"p.{target} = c.{column}" for column, target in pairs)
+        present = " AND ".join(f"c.{quote(column)} IS DISTINCT FROM NULL" for column in self.columns)
+        terms = zip_longest(self.parent_columns, self.equalities, self.columns, fillvalue="=")
+        matches = " AND ".join(f"p.{quote(target)} {equals} c.{quote(column)}" for target, equals, column in terms)
         return f"{present} AND NOT EXISTS (SELECT FROM {self.parent.source} p WHERE {matches})"
 
 
@@ -78,12 +87,12 @@ def read_tables(session):
     def whole(relation):
         return f"coalesce(pg_partition_root({relation}), {relation}::regclass)::text"
 
-    for child, columns, parent, parent_columns in session.rows(f"""
+    for child, columns, parent, *target in session.rows(f"""
             SELECT DISTINCT {whole("conrelid")}, {_names("conrelid", "conkey")},
-                            {whole("confrelid")}, {_names("confrelid", "confkey")}
+                            {whole("confrelid")}, {_names("confrelid", "confkey")}, {EQUALITIES}
             FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY 1, 2, 3"""):
         if child in tables and parent in tables:
-            tables[child].references.append(Reference(tables[child], columns, tables[parent], parent_columns))
+            tables[child].references.append(Reference(tables[child], columns, tables[parent], *target))
     for table, check in session.rows(
         "SELECT conrelid::regclass::text, pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE contype = 'c'"
     ):

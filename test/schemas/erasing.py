@@ -1,0 +1,42 @@
+"""Erases whole or in batches, so that one test can demand the same result of both."""
+
+import json
+import uuid
+
+import psycopg
+
+
+class Blocked(Exception):
+    """RE004 from a whole erasure, or the blocked_reason of one in batches."""
+
+
+def new_key():
+    return str(uuid.uuid4())
+
+
+def start(session, scope, key):
+    """Requests a deletion in batches, and returns the operation's id."""
+    call = "delete_workspace(%s::text, %s)" if scope == "workspace" else "erase_subject(%s::text, %s, true)"
+    return session.value(f"SELECT erasure.{call}", key, new_key())["operationId"]
+
+
+def advance(session, operation, budget="50 s"):
+    """Runs due work, and returns whether the operation is completed."""
+    session.execute("CALL erasure.run_due(%s)", budget)
+    (state,) = session.dicts("SELECT * FROM erasure.operations WHERE operation_id = %s", operation)
+    if state["blocked_reason"]:
+        raise Blocked(state["blocked_reason"])
+    assert not state["last_error"], json.dumps(state, default=str)
+    return state["status"] == "completed"
+
+
+def erase(session, key):
+    """Erases a subject whole, and returns the completed operation's id."""
+    try:
+        receipt = session.value("SELECT erasure.erase_subject(%s::text, %s)", key, new_key())
+    except psycopg.Error as error:
+        if error.sqlstate == "RE004":
+            raise Blocked(f"{error.diag.message_detail}\n{error.diag.message_hint}") from error
+        raise
+    assert receipt["status"] == "completed"
+    return receipt["operationId"]
