@@ -1,3 +1,4 @@
+#include "erasure/catalog/secrets.hpp"
 #include "erasure/pg/boundary.hpp"
 
 extern "C" {
@@ -12,6 +13,7 @@ void _PG_init();  // NOLINT(bugprone-reserved-identifier): the server's name for
 void _PG_init() {
   erasure::pg::entry([] {
     // Each part defines its settings and hooks here.
+    erasure::catalog::define_secrets_setting();
 
     erasure::pg::call(MarkGUCPrefixReserved, "erasure");
   });

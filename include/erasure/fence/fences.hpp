@@ -5,6 +5,7 @@
 
 #include "erasure/fence/key.hpp"
 #include "erasure/jobs/operation_id.hpp"
+#include "erasure/pg/value.hpp"
 
 namespace erasure::fence {
 
@@ -15,6 +16,11 @@ struct Fence {
   jobs::OperationId operation_id{};
   Duration duration = Duration::permanent;
 };
+
+// The value points into `id`.
+inline pg::Value as_value(const jobs::OperationId& id) {
+  return {UUIDOID, PointerGetDatum(id.data())};
+}
 
 // One for each operation that has fenced the key. Takes no lock.
 std::vector<Fence> find_fences(const Key& key);

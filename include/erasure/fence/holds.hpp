@@ -13,7 +13,7 @@ std::string place_hold(const Key& key, const std::string& reason);
 void release_hold(const std::string& hold_id);
 
 // A sentence that names a hold on the key, if there is one. Locks the key, so that none can be placed
-// until this transaction ends.
+// until this transaction ends. A caller that will want the exclusive lock takes that first.
 std::optional<std::string> hold_reason(const Key& key);
 
 // Raises RE004 if there is one.

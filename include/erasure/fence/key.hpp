@@ -38,7 +38,7 @@ Key canonical_key(Scope scope, const std::string& text);
 // The same, but nothing if the scope is not registered.
 std::optional<Key> key_if_registered(Scope scope, const std::string& text);
 
-// The hash to store. These four raise RE006 if a hash key is missing or wrong.
+// The hash to store. Whatever hashes raises RE006 if a hash key is missing or wrong.
 core::Digest hash_of(const Key& key);
 
 // The hashes to look up, one for each hash key. The first is the one to store.
@@ -47,10 +47,13 @@ std::vector<core::Digest> hashes_of(const Key& key);
 // The same for an idempotency key. Raises RE002 if it is not valid.
 std::vector<core::Digest> idempotency_hashes(const std::optional<std::string>& idempotency_key);
 
+// Raises RE002 if it is not valid. This needs no lock, while hashes are best made after one is granted.
+void check_idempotency_key(const std::optional<std::string>& idempotency_key);
+
 // A number for the lock manager that outlasts a rotation and tells pg_locks nothing.
 uint64_t lock_id(const Key& key);
 
-// Ends a registration: refuses a key column whose equality cannot be hashed, and checks and remembers
+// Ends a registration: refuses a key column of a type that cannot be hashed, and checks and remembers
 // the hash key.
 void accept_registration(const catalog::Root& root);
 

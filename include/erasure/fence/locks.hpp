@@ -12,6 +12,8 @@ void lock_shared(const Key& key);
 // Raises RE001 or RE005 if another one fenced the key meanwhile, and this one has written.
 void lock_exclusive(const Key& key);
 
+void lock_whole_scope(Scope scope);
+
 // Keys that this transaction holds a lock on and has found unfenced.
 bool is_cleared(const Key& key);
 void remember_cleared(const Key& key);

@@ -16,7 +16,4 @@ jobs::Receipt erase_subject(const std::string& subject, const std::optional<std:
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
                                   bool keep_identity);
 
-// Lets a subject back in, and records why.
-void lift_fence(const std::string& subject, const std::string& reason);
-
 }  // namespace erasure::operations

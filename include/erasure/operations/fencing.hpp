@@ -29,6 +29,8 @@ class Fencing : pg::Pinned {
   std::vector<sweep::Tap> taps();
   void write();
 
+  const std::set<fence::Key>& keys() const { return keys_; }
+
  private:
   struct KeptRow {
     catalog::Scope scope;

@@ -1,0 +1,100 @@
+#include "erasure/fence/argument.hpp"
+#include "erasure/fence/guard.hpp"
+#include "erasure/fence/guard_placement.hpp"
+#include "erasure/fence/row_guard.hpp"
+#include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "commands/event_trigger.h"
+#include "utils/guc.h"
+#include "utils/rls.h"
+}
+
+namespace erasure {
+namespace {
+
+using catalog::Scope;
+
+std::optional<fence::Key> key_argument(const pg::Call& call, Scope scope) {
+  return fence::key_if_registered(scope, fence::name_argument(call, 0, name_of(scope)));
+}
+
+bool accepts_writes(const pg::Call& call, Scope scope) {
+  const auto key = key_argument(call, scope);
+  return !key || fence::accepts_writes(*key);
+}
+
+Node* statement_of(const pg::Call& call) {
+  if (!CALLED_AS_EVENT_TRIGGER(call.info)) {
+    pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "not called as an event trigger");
+  }
+  return reinterpret_cast<EventTriggerData*>(call.info->context)->parsetree;
+}
+
+// A dump begins by turning these two off. It brings its own guards, after the rows, and until then its
+// schema is half built.
+bool is_restoring() {
+  return IsBinaryUpgrade || (!check_function_bodies && !row_security);
+}
+
+}  // namespace
+
+ERASURE_FUNCTION(erasure_guard_subject) {
+  if (!accepts_writes(call, Scope::subject)) fence::refuse_fenced(Scope::subject);
+  return pg::Call::nothing();
+}
+
+ERASURE_FUNCTION(erasure_reject_fenced_subject) {
+  const auto key = key_argument(call, Scope::subject);
+  if (key && fence::is_closed(*key)) fence::refuse_fenced(Scope::subject);
+  return pg::Call::nothing();
+}
+
+ERASURE_FUNCTION(erasure_is_fenced) {
+  const auto key = key_argument(call, Scope::subject);
+  return BoolGetDatum(key && fence::is_fenced(*key));
+}
+
+ERASURE_FUNCTION(erasure_guard_workspace) {
+  if (!accepts_writes(call, Scope::workspace)) fence::refuse_fenced(Scope::workspace);
+  return pg::Call::nothing();
+}
+
+ERASURE_FUNCTION(erasure_workspace_accepts_writes) {
+  return BoolGetDatum(accepts_writes(call, Scope::workspace));
+}
+
+ERASURE_FUNCTION(erasure_guard_row) {
+  fence::guard_row(call.info);
+  return PointerGetDatum(nullptr);
+}
+
+ERASURE_FUNCTION(erasure_refresh_guards) {
+  fence::refresh_guards();
+  return pg::Call::nothing();
+}
+
+ERASURE_FUNCTION(erasure_guard_changed_tables) {
+  statement_of(call);
+  if (is_restoring()) return pg::Call::nothing();
+  std::vector<Oid> tables;
+  for (const pg::Row& row : pg::query("SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() "
+                                      "WHERE classid = 'pg_class'::regclass "
+                                      "AND schema_name NOT IN ('pg_temp', 'erasure')")) {
+    tables.push_back(row[0].oid());
+  }
+  fence::refresh_guards(tables);
+  return pg::Call::nothing();
+}
+
+// A migration that was made by comparing schemas creates a guard that its table has been given already.
+ERASURE_FUNCTION(erasure_allow_repeated_guard) {
+  Node* statement = statement_of(call);
+  if (IsA(statement, CreateTrigStmt)) {
+    auto* create = reinterpret_cast<CreateTrigStmt*>(statement);
+    if (strcmp(create->trigname, fence::kGuardTrigger) == 0) create->replace = true;
+  }
+  return pg::Call::nothing();
+}
+
+}  // namespace erasure

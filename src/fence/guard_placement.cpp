@@ -1,0 +1,149 @@
+// Guards go on each partition and never on its parent, whose trigger would collide with that of a table
+// being attached. They name no column, so no change to one depends on them.
+#include "erasure/fence/guard_placement.hpp"
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/fence/layout.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+#include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_extension_d.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "commands/extension.h"
+#include "commands/trigger.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+}
+
+namespace erasure::fence {
+namespace {
+
+struct Placed {
+  Oid trigger;
+  bool enabled;
+};
+
+void add_leaves(Oid table, std::set<Oid>& leaves) {
+  const char kind = pg::call(get_rel_relkind, table);
+  if (kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE) leaves.insert(table);
+  if (kind != RELKIND_PARTITIONED_TABLE) return;
+  const List* partitions = pg::call(find_inheritance_children, table, NoLock);
+  for (int i = 0; i < list_length(partitions); ++i) add_leaves(list_nth_oid(partitions, i), leaves);
+}
+
+struct Survey {
+  std::set<Oid> wanted;
+  std::map<Oid, Placed> placed;
+  bool is_stale = false;  // a link is out of order, so a guard that looks needless may not be
+};
+
+Survey survey() {
+  Survey found;
+  for (const Scope scope : kScopes) {
+    const auto layout = layout_of(scope);
+    if (layout->plan != nullptr && (layout->root == nullptr || !layout->plan->problems.empty())) {
+      found.is_stale = true;
+    }
+    for (const auto& [table, references] : layout->references) add_leaves(table, found.wanted);
+    if (!layout->frozen_columns.empty()) add_leaves(layout->root->table, found.wanted);
+  }
+  for (const pg::Row& row : pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O') FROM pg_trigger "
+                                      "WHERE tgfoid = 'erasure.guard_row()'::regprocedure")) {
+    found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean()});
+  }
+  return found;
+}
+
+// Its lock waits for the writers that are under way without a guard.
+void add_guard(Oid table) {
+  const Oid function = pg::find_function("erasure.guard_row()");
+  const pg::AsRole role(pg::extension_role());
+  pg::guard([&] {
+    LockRelationOid(table, ShareRowExclusiveLock);
+    if (get_rel_relkind(table) == '\0' || OidIsValid(get_trigger_oid(table, kGuardTrigger, true))) return;
+    auto* statement = makeNode(CreateTrigStmt);
+    statement->trigname = pstrdup(kGuardTrigger);
+    statement->row = true;
+    statement->timing = TRIGGER_TYPE_AFTER;
+    statement->events = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE;
+    const ObjectAddress trigger =
+        CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, function,
+                              InvalidOid, nullptr, false, false, TRIGGER_FIRES_ALWAYS);
+    // So that DROP EXTENSION needs no CASCADE.
+    const ObjectAddress extension{ExtensionRelationId, get_extension_oid("erasure", false), 0};
+    recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
+    CommandCounterIncrement();
+  });
+}
+
+void drop_guard(Oid table, Oid trigger) {
+  const pg::LatestSnapshot snapshot;
+  pg::guard([&] {
+    // A needless guard only costs a little time, which is no reason to queue up a table's readers.
+    if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) return;
+    if (get_trigger_oid(table, kGuardTrigger, true) != trigger) return;
+    const ObjectAddress address{TriggerRelationId, trigger, 0};
+    performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+    CommandCounterIncrement();
+  });
+}
+
+void refresh(const std::optional<std::set<Oid>>& only) {
+  const Survey found = survey();
+  const auto concerns = [&](Oid table) { return !only || only->contains(table); };
+  for (const Oid table : found.wanted) {
+    if (concerns(table) && !found.placed.contains(table)) add_guard(table);
+  }
+  if (found.is_stale) return;
+  for (const auto& [table, guard] : found.placed) {
+    if (concerns(table) && !found.wanted.contains(table)) drop_guard(table, guard.trigger);
+  }
+}
+
+}  // namespace
+
+void refresh_guards() {
+  refresh(std::nullopt);
+}
+
+void refresh_guards(const std::vector<Oid>& tables) {
+  std::set<Oid> leaves;
+  for (const Oid table : tables) add_leaves(table, leaves);
+  if (!leaves.empty()) refresh(leaves);
+}
+
+std::vector<Oid> unguarded_tables() {
+  const Survey found = survey();
+  std::vector<Oid> tables;
+  for (const Oid table : found.wanted) {
+    const auto guard = found.placed.find(table);
+    if (guard == found.placed.end() || !guard->second.enabled) tables.push_back(table);
+  }
+  return tables;
+}
+
+void ensure_guards() {
+  static std::optional<uint64_t> complete_at;
+  const uint64_t generation = catalog::generation();
+  if (complete_at == generation) return;
+  const Survey found = survey();
+  // Guards that are added now may yet roll back, so only a survey that finds none missing counts.
+  complete_at = generation;
+  for (const Oid table : found.wanted) {
+    if (found.placed.contains(table)) continue;
+    complete_at.reset();
+    add_guard(table);
+  }
+}
+
+}  // namespace erasure::fence

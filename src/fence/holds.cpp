@@ -1,0 +1,85 @@
+#include "erasure/fence/holds.hpp"
+
+#include "erasure/fence/cached.hpp"
+#include "erasure/fence/fences.hpp"
+#include "erasure/fence/locks.hpp"
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/sql.hpp"
+#include "erasure/pg/table.hpp"
+
+extern "C" {
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace erasure::fence {
+namespace {
+
+constexpr AttrNumber kIdColumn = 1;
+constexpr AttrNumber kHashColumn = 2;
+constexpr AttrNumber kReleasedColumn = 3;
+
+constinit OwnRelation holds_table("holds");
+constinit OwnRelation holds_index("holds_key_hash");
+
+// A deletion in batches can still be halted. Any other has left nothing to hold.
+bool is_too_late(const Fence& fence) {
+  return fence.duration == Duration::permanent &&
+         pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'",
+                   {as_value(fence.operation_id)})
+             .empty();
+}
+
+}  // namespace
+
+std::string place_hold(const Key& key, const std::string& reason) {
+  // This waits for an erasure or a batch that is under way, and makes the next one wait.
+  lock_exclusive(key);
+  for (const Fence& fence : find_fences(key)) {
+    if (is_too_late(fence)) refuse_fenced(key.scope);
+  }
+  return pg::query(
+             "INSERT INTO erasure.holds (key_hash, scope, reason, placed_by) VALUES ($1, $2, $3, $4) "
+             "RETURNING hold_id",
+             {pg::Value::bytea(core::as_bytes(hash_of(key))), name_of(key.scope), reason,
+              pg::role_name(GetOuterUserId())})
+      .scalar()
+      .text();
+}
+
+void release_hold(const std::string& hold_id) {
+  const pg::Result released = pg::query(
+      "UPDATE erasure.holds SET released_at = coalesce(released_at, clock_timestamp()), "
+      "released_by = coalesce(released_by, $2) WHERE hold_id = $1",
+      {pg::Value::uuid(hold_id), pg::role_name(GetOuterUserId())});
+  if (released.processed == 0) {
+    pg::raise(ERRCODE_UNDEFINED_OBJECT, "hold " + hold_id + " does not exist", {},
+              "erasure.holds lists them.");
+  }
+}
+
+std::optional<std::string> hold_reason(const Key& key) {
+  lock_shared(key);
+  std::optional<std::string> reason;
+  for (const core::Digest& hash : hashes_of(key)) {
+    const Datum wanted = pg::Value::bytea(core::as_bytes(hash)).datum();
+    pg::scan(holds_table.oid(), holds_index.oid(), {pg::equals(kHashColumn, F_BYTEAEQ, wanted)}, SnapshotSelf,
+             [&](const pg::Tuple& hold) {
+               // The hold's own reason may say who or why, so it is left out.
+               if (hold[kReleasedColumn].is_null()) {
+                 reason = std::string("A ") + name_of(key.scope) + " is under hold " +
+                          hold[kIdColumn].text() + ".";
+               }
+               return !reason;
+             });
+  }
+  return reason;
+}
+
+void refuse_if_held(const Key& key) {
+  if (const auto reason = hold_reason(key)) {
+    pg::refuse(pg::kBlocked, *reason, "erasure.holds says why, and erasure.release_hold() ends it.");
+  }
+}
+
+}  // namespace erasure::fence

@@ -1,0 +1,121 @@
+#include "erasure/fence/root_rows.hpp"
+
+#include <initializer_list>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+
+extern "C" {
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/typcache.h"
+}
+
+namespace erasure::fence {
+namespace {
+
+std::string placeholder(size_t position) {
+  return "$" + std::to_string(position + 1);
+}
+
+// By the type's own operator, which the search_path need not reach.
+std::string equals(const catalog::Term& term, const std::string& value) {
+  return pg::guard([&] {
+    StringInfoData sql;
+    initStringInfo(&sql);
+    const Oid equality = lookup_type_cache(term.type, TYPECACHE_EQ_OPR)->eq_opr;
+    generate_operator_clause(&sql, psprintf("(%s)", term.sql.c_str()), term.type, equality, value.c_str(),
+                             term.type);
+    return sql.data;
+  });
+}
+
+pg::Result select(const catalog::Key& what, const std::string& condition, const pg::Row& values,
+                  std::initializer_list<std::string> search_paths) {
+  std::string search_path = pg::kSafeSearchPath;
+  for (const std::string& path : search_paths) {
+    if (!path.empty()) search_path = path;
+  }
+  std::vector<std::string> terms;
+  terms.reserve(what.terms.size());
+  for (const catalog::Term& term : what.terms) terms.push_back(term.sql);
+  return pg::query_as(
+      catalog::owner_of(what.table), search_path,
+      "SELECT " + pg::join(terms) + " FROM " + catalog::from_item(what.table) + " WHERE " + condition, values,
+      SECURITY_NOFORCE_RLS);
+}
+
+std::string spell(const pg::Value& value) {
+  return Form(value.type()).spell(value.datum());
+}
+
+}  // namespace
+
+catalog::Key RootRow::columns(const Layout& layout) {
+  catalog::Key key = layout.root->key;
+  const auto append = [&](const catalog::Key& more) {
+    key.terms.insert(key.terms.end(), more.terms.begin(), more.terms.end());
+    key.columns.insert(key.columns.end(), more.columns.begin(), more.columns.end());
+    key.text += ", " + more.text;
+    key.search_path = more.search_path;
+  };
+  append(layout.primary_key);
+  if (layout.subject_edge != nullptr) append(layout.subject_edge->parent);
+  return key;
+}
+
+std::vector<RootRow> RootRow::find(const Layout& layout, const catalog::Key& by, const pg::Row& values) {
+  std::vector<std::string> conditions;
+  for (size_t i = 0; i < by.terms.size(); ++i) conditions.push_back(equals(by.terms[i], placeholder(i)));
+  const catalog::Key what = columns(layout);
+  std::vector<RootRow> rows;
+  for (const pg::Row& row :
+       select(what, pg::join(conditions, " AND "), values, {what.search_path, by.search_path})) {
+    rows.emplace_back(layout, row);
+  }
+  return rows;
+}
+
+pg::Row RootRow::primary_key() const {
+  return {values_.begin() + 1, values_.begin() + 1 + std::ssize(layout_->primary_key.terms)};
+}
+
+std::vector<Key> RootRow::names() const {
+  const catalog::Root& root = *layout_->root;
+  std::vector<Key> names;
+  if (root.subject_from.terms.empty() && !key().is_null()) names.push_back({root.scope, spell(key())});
+  if (layout_->subject_edge == nullptr) return names;
+
+  const catalog::Edge& edge = *layout_->subject_edge;
+  const pg::Row parent(values_.end() - std::ssize(edge.parent.terms), values_.end());
+  std::vector<std::string> placeholders;
+  for (size_t i = 0; i < parent.size(); ++i) placeholders.push_back(placeholder(i));
+  std::string condition = catalog::refers_to(edge, placeholders);
+  for (const catalog::Fragment* more : {&edge.condition, &root.subject_condition}) {
+    if (!more->empty()) condition += " AND " + more->sql;
+  }
+  for (const pg::Row& row :
+       select(root.subject_from, condition, parent,
+              {edge.child.search_path, edge.condition.search_path, root.subject_condition.search_path})) {
+    if (!row[0].is_null()) names.push_back({root.scope, spell(row[0])});
+  }
+  return names;
+}
+
+Key RootRow::tombstone() const {
+  Key mark{layout_->root->scope, key().is_null() ? "" : spell(key()), Kind::tombstone};
+  for (const pg::Value& value : primary_key()) {
+    mark.text += kTermSeparator;
+    if (!value.is_null()) mark.text += spell(value);
+  }
+  return mark;
+}
+
+std::vector<RootRow> find_by_key(const Layout& layout, const std::string& text) {
+  const catalog::Key& key = layout.root->key;
+  const Oid type = key.terms.front().type;
+  return RootRow::find(layout, key, {pg::Value(type, Form(type).parse(text))});
+}
+
+}  // namespace erasure::fence

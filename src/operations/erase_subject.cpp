@@ -1,0 +1,123 @@
+#include "erasure/operations/erase_subject.hpp"
+
+#include <algorithm>
+
+#include "erasure/fence/guard_placement.hpp"
+#include "erasure/fence/holds.hpp"
+#include "erasure/fence/locks.hpp"
+#include "erasure/fence/root_rows.hpp"
+#include "erasure/operations/fencing.hpp"
+#include "erasure/operations/follow_up.hpp"
+#include "erasure/operations/give_way.hpp"
+#include "erasure/operations/receipting.hpp"
+
+extern "C" {
+#include "tcop/utility.h"
+}
+
+namespace erasure::operations {
+namespace {
+
+constexpr auto kScope = catalog::Scope::subject;
+constexpr std::string_view kKind = "erase";
+
+struct Request {
+  fence::Key subject;
+  std::string as_given;
+  jobs::OperationId operation = jobs::new_operation_id();
+  std::optional<core::Digest> idempotency_hash{};
+  bool in_batches = false;
+  bool keep_identity = false;
+};
+
+// The root row, and its subs as the identity provider spells them.
+sweep::Account find_account(const catalog::Root& root, const Request& request) {
+  if (!root.subject_from.terms.empty()) {
+    sweep::Account account = sweep::find_account(request.subject.text, true);
+    if (account.subjects.empty()) account.subjects.push_back(request.as_given);
+    return account;
+  }
+  // A provider would answer "no such user" to a sub in the wrong letter case.
+  if (root.delete_identity && fence::Form(root.key.terms.front().type).ignores_case()) {
+    const auto layout = fence::layout_of(kScope);
+    const auto rows = fence::find_by_key(*layout, request.subject.text);
+    return {request.subject.text, {rows.empty() ? request.as_given : rows.front().key().text()}};
+  }
+  return {request.subject.text, {request.subject.text}};
+}
+
+// The fences go up last, so that what triggers write during the sweep is swept instead of refused.
+void sweep_now(const catalog::PlanPtr& plan, const sweep::Account& account, Fencing& fencing,
+               jobs::NewOperation& operation) {
+  FollowUp follow_up(operation.operation_id, plan);
+  if (account.root_key) {
+    std::vector<sweep::Tap> taps = fencing.taps();
+    std::ranges::move(follow_up.taps(), std::back_inserter(taps));
+    operation.counts = counts_of(sweep::erase(kScope, *account.root_key, taps));
+  }
+  fencing.write();
+  operation.jobs = follow_up.finish(fencing.keys());
+}
+
+// The caller holds the subject's exclusive lock: its writers have committed, and new ones wait.
+jobs::Receipt erase(const Request& request) {
+  if (fence::is_fenced(request.subject)) fence::refuse_fenced(kScope);
+  pg::call(PreventCommandIfReadOnly, "erase_subject()");
+  fence::ensure_guards();
+  const catalog::PlanPtr plan = catalog::usable_plan(kScope);
+  const catalog::Root& root = *plan->root;
+
+  Fencing fencing(request.operation);
+  fencing.add(request.subject);
+  const sweep::Account account = find_account(root, request);
+  for (const std::string& subject : account.subjects) fencing.add(fence::canonical_key(kScope, subject));
+
+  if (!root.callback.empty()) {
+    pg::call_function(root.callback, root.registered_by, root.search_path, {request.subject.text});
+  }
+
+  jobs::NewOperation operation{.operation_id = request.operation,
+                               .scope = name_of(kScope),
+                               .kind = kKind,
+                               .key_hash = fence::hash_of(request.subject),
+                               .idempotency_hash = request.idempotency_hash};
+  if (request.in_batches) {
+    fence_root(request.subject, request.operation, fence::Duration::permanent);
+    operation.jobs = purge_subject_in_batches(request.operation, request.subject);
+  } else {
+    sweep_now(plan, account, fencing, operation);
+  }
+  if (root.delete_identity && !request.keep_identity) {
+    for (const std::string& subject : account.subjects) {
+      operation.jobs.push_back(jobs::NewJob::delete_account(root.provider, subject, root.max_attempts));
+    }
+  }
+  return jobs::create_operation(operation);
+}
+
+}  // namespace
+
+jobs::Receipt erase_subject(const std::string& subject, const std::optional<std::string>& idempotency_key,
+                            bool in_batches) {
+  fence::check_idempotency_key(idempotency_key);
+  Request request{
+      .subject = fence::canonical_key(kScope, subject), .as_given = subject, .in_batches = in_batches};
+  jobs::Receipt receipt;
+  giving_way([&] {
+    fence::lock_exclusive(request.subject);
+    const std::vector<core::Digest> hashes = fence::idempotency_hashes(idempotency_key);
+    request.idempotency_hash = hashes.front();
+    const auto repeated = find_replay(hashes, request.subject, kKind);
+    receipt = repeated ? *repeated : erase(request);
+  });
+  return receipt;
+}
+
+jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
+                                  bool keep_identity) {
+  fence::lock_exclusive(subject);
+  return erase(
+      {.subject = subject, .as_given = subject.text, .operation = operation, .keep_identity = keep_identity});
+}
+
+}  // namespace erasure::operations

@@ -1,0 +1,116 @@
+#include "erasure/operations/fencing.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "erasure/fence/guard_placement.hpp"
+#include "erasure/fence/holds.hpp"
+#include "erasure/fence/locks.hpp"
+#include "erasure/fence/root_rows.hpp"
+
+namespace erasure::operations {
+namespace {
+
+using fence::Key;
+using fence::Layout;
+using LayoutPtr = std::shared_ptr<const Layout>;
+
+void tap_linked_values(const LayoutPtr& layout, const std::function<void(const Key&)>& found,
+                       std::vector<sweep::Tap>& taps) {
+  for (const fence::Source& source : layout->linked_values) {
+    taps.push_back(
+        {.key = source.key, .sink = [layout, &source, found](const Datum* values, const bool* nulls) {
+           if (auto text = source.spell(values, nulls)) {
+             found({layout->root->scope, std::move(*text), fence::Kind::value});
+           }
+         }});
+  }
+}
+
+sweep::Tap tap_rows(const LayoutPtr& layout, std::function<void(const fence::RootRow&)> found) {
+  const catalog::Key columns = fence::RootRow::columns(*layout);
+  return {.key = columns,
+          .sink = [layout, terms = columns.terms, found = std::move(found)](const Datum* values,
+                                                                            const bool* nulls) {
+            pg::Row row;
+            for (size_t i = 0; i < terms.size(); ++i)
+              row.push_back(pg::Value::copy(terms[i].type, values[i], nulls[i]));
+            found(fence::RootRow(*layout, std::move(row)));
+          }};
+}
+
+// The key, and the other names and linked values of its root row.
+std::set<Key> keys_of_root(const Key& key) {
+  const LayoutPtr layout = fence::layout_of(key.scope);
+  std::set<Key> keys{key};
+  if (layout->root == nullptr) return keys;
+  std::optional<std::string> root_key = key.text;
+  if (layout->subject_edge != nullptr) {
+    const sweep::Account account = sweep::find_account(key.text, true);
+    for (const std::string& subject : account.subjects) keys.insert(fence::canonical_key(key.scope, subject));
+    root_key = account.root_key;
+  }
+  std::vector<sweep::Tap> taps;
+  tap_linked_values(
+      layout, [&](const Key& value) { keys.insert(value); }, taps);
+  if (root_key && !taps.empty()) sweep::read_root(key.scope, *root_key, taps);
+  return keys;
+}
+
+}  // namespace
+
+void fence_root(const Key& key, const jobs::OperationId& operation, fence::Duration duration) {
+  fence::ensure_guards();
+  fence::lock_exclusive(key);
+  for (const Key& each : keys_of_root(key)) {
+    fence::lock_exclusive(each);
+    fence::raise_fence(each, operation, duration);
+  }
+}
+
+void unfence_root(const Key& key, const jobs::OperationId& operation) {
+  for (const Key& each : keys_of_root(key)) fence::drop_fence(each, operation);
+}
+
+void Fencing::add(const Key& key) {
+  if (!keys_.insert(key).second) return;
+  fence::lock_exclusive(key);
+  if (key.kind == fence::Kind::name) fence::refuse_if_held(key);
+}
+
+// A root's taps fire before the sweep turns to its children. So each lock is granted, and its writers
+// have committed, before the rows that they wrote are looked for.
+std::vector<sweep::Tap> Fencing::taps() {
+  std::vector<sweep::Tap> taps;
+  const std::array layouts{fence::layout_of(fence::Scope::subject),
+                           fence::layout_of(fence::Scope::workspace)};
+  for (const LayoutPtr& layout : layouts) {
+    if (layout->root == nullptr) continue;
+    const fence::Scope scope = layout->root->scope;
+    tap_linked_values(
+        layout, [this](const Key& value) { add(value); }, taps);
+
+    const bool is_kept = !layout->frozen_columns.empty();
+    const auto reaches_it = [&](const LayoutPtr& from) {
+      return std::ranges::count(from->further_roots, scope) > 0;
+    };
+    if (!is_kept && std::ranges::none_of(layouts, reaches_it)) continue;
+    taps.push_back(tap_rows(layout, [this, scope, is_kept](const fence::RootRow& row) {
+      for (const Key& name : row.names()) add(name);
+      if (is_kept) kept_rows_.push_back({scope, row.primary_key()});
+    }));
+  }
+  return taps;
+}
+
+void Fencing::write() {
+  for (const KeptRow& kept : kept_rows_) {
+    const LayoutPtr layout = fence::layout_of(kept.scope);
+    for (const fence::RootRow& row : fence::RootRow::find(*layout, layout->primary_key, kept.primary_key)) {
+      keys_.insert(row.tombstone());
+    }
+  }
+  for (const Key& key : keys_) fence::raise_fence(key, operation_, fence::Duration::permanent);
+}
+
+}  // namespace erasure::operations
