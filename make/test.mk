@@ -55,14 +55,16 @@ test-unit: $(UNIT_OBJECTS) ## plain C++, with GoogleTest under ASan and UBSan
 	$(CXX) $(SANITIZE) -o build/unit/run $^ -lgmock -lgtest_main -lgtest -pthread $(LIBRARIES)
 	build/unit/run --gtest_brief=1 $(if $(K),--gtest_filter='*$(K)*')
 
-FUZZ_CXX ?= clang++-14
+FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 20
 FUZZ_OBJECTS = $(PLAIN_SOURCES:%.cpp=build/fuzz/%.o)
 FUZZERS = $(patsubst test/fuzz/%.cpp,build/fuzz/%.fuzzer,$(call selected,test/fuzz,.cpp))
 
+# Clang 14 cannot compile coroutines with -fsanitize=function.
 build/fuzz/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(FUZZ_CXX) $(LANGUAGE_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -O1 -gline-tables-only -MMD -MP -c -o $@ $<
+	$(FUZZ_CXX) $(LANGUAGE_FLAGS) $(SANITIZE) -fno-sanitize=function -fsanitize=fuzzer-no-link \
+		-O1 -gline-tables-only -MMD -MP -c -o $@ $<
 
 build/fuzz/%.fuzzer: build/fuzz/test/fuzz/%.o $(FUZZ_OBJECTS)
 	$(FUZZ_CXX) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
@@ -85,7 +87,7 @@ bench: all ## the benchmarks (ARGS are passed on)
 	$(TEST_PYTHON) bench/run.py $(ARGS)
 
 help:
-	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' make/*.mk | expand -t 20
+	@sed -n 's/^\([a-z%-]*\):.* ## /\1\t/p' make/*.mk | expand -t 20
 
 .PHONY: test test-integration test-services test-pgtap test-regress test-isolation test-unit fuzz \
 	psql cluster bench help

@@ -21,6 +21,15 @@ DEFAULT_SETTINGS = {
     "jit": "off",
 }
 
+# For `make test-sanitized`. The server frees nothing at exit, so leaks are not reported.
+SERVER_ENVIRONMENT = {}
+if "ERASURE_SERVER_PRELOAD" in os.environ:
+    SERVER_ENVIRONMENT = {
+        "LD_PRELOAD": os.environ["ERASURE_SERVER_PRELOAD"],
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+    }
+
 CRASH = re.compile(r"\(PID (\d+)\) was terminated by signal|TRAP: |PANIC: |Sanitizer|runtime error: ")
 
 
@@ -31,7 +40,9 @@ class Cluster:
     so share a system identifier, unless initdb=True.
     """
 
-    def __init__(self, installation, settings=None, *, preload=True, cron=False, tcp=False, initdb=False, primary=None):
+    def __init__(
+        self, installation, settings=None, *, preload=True, cron=False, tcp=False, initdb=False, primary=None
+    ):
         self.installation = installation
         self.directory = installation.new_directory("cluster-")
         self.data = self.directory / "data"
@@ -91,7 +102,9 @@ class Cluster:
             self.write_secret(file.name, file.read_bytes())
 
     def _pg_ctl(self, *arguments):
-        self.installation.run("pg_ctl", "-D", self.data, "-w", "-t", "120", *arguments)
+        self.installation.run(
+            "pg_ctl", "-D", self.data, "-w", "-t", "120", *arguments, env=SERVER_ENVIRONMENT
+        )
 
     def start(self):
         try:
@@ -148,7 +161,9 @@ class Cluster:
         """Fails if a process died other than by crash()."""
         log = self.log()[since:]
         for found in CRASH.finditer(log):
-            assert found[1] in self._killed, f"the server crashed:\n{log[max(0, found.start() - 1500) :][:6000]}"
+            assert found[1] in self._killed, (
+                f"the server crashed:\n{log[max(0, found.start() - 1500) :][:6000]}"
+            )
 
     def dsn(self, database, user="postgres"):
         return f"host={self.host} port={self.port} dbname={database} user={user}"

@@ -22,7 +22,9 @@ def raises(sqlstate, match=None):
 
 def _check_error(error, sqlstate, match):
     assert error.sqlstate == sqlstate, f"expected SQLSTATE {sqlstate}, got {error.sqlstate}: {error}"
-    text = "\n".join(filter(None, [error.diag.message_primary, error.diag.message_detail, error.diag.message_hint]))
+    text = "\n".join(
+        filter(None, [error.diag.message_primary, error.diag.message_detail, error.diag.message_hint])
+    )
     assert match is None or match in text, f"{match!r} is not in: {text}"
 
 
@@ -156,7 +158,9 @@ class Database(Session):
 
     def client(self, program, *arguments, input=None):
         """Runs pg_dump, pg_restore, pgbench or the like on this database, and returns its output."""
-        return run([self.cluster.installation.bindir / program, *arguments], input=input, env=self.environment)
+        return run(
+            [self.cluster.installation.bindir / program, *arguments], input=input, env=self.environment
+        )
 
     def psql(self, script, *arguments):
         return self.client("psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", *arguments, input=script)

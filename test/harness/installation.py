@@ -13,14 +13,17 @@ RELOCATED_PROGRAMS = {"postgres", "initdb", "pg_ctl", "pg_upgrade"}
 
 
 class Installation:
-    """Lives in a temporary folder, as do its clusters. Closing it stops and removes them all."""
+    """Lives in a temporary folder, as do its clusters. Closing it stops and removes them all.
 
-    def __init__(self, pg_config=None, build=None):
+    The folder mirrors the original's paths, so with extension=False it can serve as a DESTDIR.
+    """
+
+    def __init__(self, pg_config=None, build=None, *, extension=True):
         self.pg_config = str(pg_config or os.environ.get("PG_CONFIG", "pg_config"))
         facts = dict(line.partition(" = ")[::2] for line in run([self.pg_config]).splitlines())
         self.major = int(facts["VERSION"].split()[1].split(".")[0])
         build = Path(build or os.environ.get("ERASURE_BUILD", ROOT / "build" / f"{self.major}-O2"))
-        if not (build / "erasure.so").exists():
+        if extension and not (build / "erasure.so").exists():
             raise RuntimeError(f"{build} holds no erasure.so: run make first")
 
         self.directory = Path(tempfile.mkdtemp(prefix="erasure-"))
@@ -30,9 +33,16 @@ class Installation:
         self.pkglibdir = self._mirror(Path(facts["PKGLIBDIR"]))
         self.extension_dir = self._mirror(Path(facts["SHAREDIR"]) / "extension")
         self._mirror(Path(facts["SHAREDIR"]))
+        if extension:
+            self._add_extension(build)
 
+    def _add_extension(self, build):
         self.install(build / "erasure.so", self.pkglibdir)
-        for file in [ROOT / "erasure.control", *build.glob("erasure--*.sql"), *ROOT.glob("sql/updates/*.sql")]:
+        for file in [
+            ROOT / "erasure.control",
+            *build.glob("erasure--*.sql"),
+            *ROOT.glob("sql/updates/*.sql"),
+        ]:
             self.install(file, self.extension_dir)
 
     def _mirror(self, source, copied=()):
@@ -64,7 +74,9 @@ class Installation:
         # A developer's PGHOST or PGDATA names a server that is not ours.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
         environment = inherited | {"HOME": str(self.directory), "LC_ALL": "C.UTF-8"} | (env or {})
-        return run([self.bindir / program, *arguments], cwd=cwd or self.directory, env=environment, **UNPRIVILEGED)
+        return run(
+            [self.bindir / program, *arguments], cwd=cwd or self.directory, env=environment, **UNPRIVILEGED
+        )
 
     def initdb(self, data):
         options = ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C.UTF-8"]

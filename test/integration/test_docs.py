@@ -13,7 +13,9 @@ import pytest
 
 from harness import ROOT
 
-BLOCK = re.compile(r"^ *```sql(?P<mark>[^\n]*)\n(?P<sql>.*?)^ *```|^<!-- setup\s(?P<hidden>.*?)-->", re.M | re.S)
+BLOCK = re.compile(
+    r"^ *```sql(?P<mark>[^\n]*)\n(?P<sql>.*?)^ *```|^<!-- setup\s(?P<hidden>.*?)-->", re.M | re.S
+)
 
 
 def runnable_blocks(page):
@@ -42,14 +44,18 @@ def script_for(page):
             \endif"""
 
 
-PAGES = [page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if any(runnable_blocks(page))]
+PAGES = [
+    page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if any(runnable_blocks(page))
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(new_cluster, page):
     script = "\n".join(script_for(page))
     for call in re.findall(r"add_service\(.*?;", script, re.S):
-        assert re.search(r"""["']url["']""", call), f"without a url, this would call the real provider: {call}"
+        assert re.search(r"""["']url["']""", call), (
+            f"without a url, this would call the real provider: {call}"
+        )
 
     cluster = new_cluster(cron="pg_cron" in script)
     for secret in re.findall(r'"secret":\s*"([\w.-]+)"', script):

@@ -1,0 +1,26 @@
+demo: all ## erase a user of a small application, in a throwaway cluster
+	@$(CLUSTER) run --bare psql -X -q -f examples/demo/demo.sql
+
+deb: all ## a Debian package, in build/
+	rm -rf build/deb
+	$(MAKE) install DESTDIR=$(abspath build/deb/root)
+	packaging/build-deb build/deb $(PG_MAJOR) $(EXTVERSION)
+
+test-release: all ## packages, pg_upgrade from this version to 18, and the soak
+	$(call pytest,test/release)
+
+# conda-forge's servers come without pgTAP and pg_cron, and name a compiler of their own.
+on-%: ## make GOALS for PostgreSQL 16, 17 or 18: make on-18 GOALS=test-isolation
+	home=$$(scripts/toolbox pg$*) && $(MAKE) PG_CONFIG=$$home/bin/pg_config CXX=g++ WERROR=-Werror \
+		$(or $(GOALS),test-regress test-isolation test-integration)
+
+test-versions: test ## make test, then again on PostgreSQL 16, 17 and 18
+	for major in 16 17 18; do $(MAKE) on-$$major || exit; done
+
+# The server is not built with ASan, so the runtime is preloaded into it.
+test-sanitized: ## the server suites, with the extension under ASan and UBSan
+	ERASURE_SERVER_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(MAKE) VARIANT=-sanitized OPTIMIZE=-O0 PG_CXXFLAGS='$(SANITIZE) -g1' LDFLAGS_SL='$(SANITIZE)' \
+		$(or $(GOALS),test-regress test-isolation test-pgtap test-integration)
+
+.PHONY: demo deb test-release test-versions test-sanitized
