@@ -5,7 +5,7 @@ CREATE TABLE exports.settings (
   format text NOT NULL DEFAULT 'csv'
 );
 
--- Published packages are under published/<workspace>/.
+-- Published packages are under exports/published/<workspace>/.
 CREATE TABLE exports.history (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   workspace_id bigint NOT NULL REFERENCES exports.settings,
@@ -13,7 +13,7 @@ CREATE TABLE exports.history (
 );
 CREATE INDEX ON exports.history (workspace_id);
 
--- Parts of packages that are still being built, under staging/<workspace>/.
+-- Parts of packages that are still being built, under exports/staging/<workspace>/.
 CREATE TABLE exports.staging (
   object_key text PRIMARY KEY,
   export_id bigint NOT NULL REFERENCES exports.history,
@@ -30,9 +30,9 @@ END;
 SELECT erasure.register_participant('data_exports', provision => 'exports.provision(text)');
 
 SELECT erasure.add_store_resource('data_exports', 'files', target, on_reset => 'clear')
-FROM unnest(ARRAY['{"bucket": "exports", "prefix": "staging/{id}/"}',
-                  '{"bucket": "exports", "prefix": "published/{id}/"}',
-                  '{"bucket": "exports", "keys_from": "exports.staging.object_key"}']::jsonb[]) AS target;
+FROM unnest(ARRAY['{"bucket": "files", "prefix": "exports/staging/{id}/"}',
+                  '{"bucket": "files", "prefix": "exports/published/{id}/"}',
+                  '{"bucket": "files", "keys_from": "exports.staging.object_key"}']::jsonb[]) AS target;
 
 SELECT erasure.add_table_resource('data_exports', 'exports.staging', on_reset => 'clear');
 SELECT erasure.add_table_resource('data_exports', 'exports.history', on_reset => 'clear');

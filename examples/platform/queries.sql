@@ -67,7 +67,7 @@ SELECT erasure.set_rule('workspace', 'queries.custom_table_history', 'workspace_
 SELECT erasure.register_participant('queries');
 
 SELECT erasure.add_store_resource('queries', 'files',
-  '{"bucket": "query-files", "keys_from": "queries.files.object_key"}');
+  '{"bucket": "files", "keys_from": "queries.files.object_key"}');
 
 SELECT erasure.add_table_resource('queries', 'work_queue', condition => $$topic = 'run_query'$$);
 SELECT erasure.add_table_resource('queries', relation)

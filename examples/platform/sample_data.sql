@@ -16,7 +16,7 @@ BEGIN
   INSERT INTO queries.assignments VALUES (definition, 'sales');
   INSERT INTO queries.reports (definition_id) VALUES (definition) RETURNING id INTO report;
   INSERT INTO queries.generations (report_id) VALUES (report) RETURNING id INTO generation;
-  INSERT INTO queries.files VALUES (generation, md5(workspace::text) || '.csv'), (generation, 'empty.csv');
+  INSERT INTO queries.files VALUES (generation, 'queries/' || md5(workspace::text)), (generation, 'queries/' || md5(''));
   INSERT INTO queries.explorer_state VALUES (workspace, '["contacts"]');
   INSERT INTO queries.custom_table_history (workspace_id, change) VALUES (workspace, 'added table leads');
   INSERT INTO work_queue (topic, payload)
@@ -24,7 +24,7 @@ BEGIN
 
   INSERT INTO exports.history (workspace_id) VALUES (workspace) RETURNING id INTO export;
   INSERT INTO exports.staging (object_key, export_id)
-  VALUES (format('staging/%s/%s.part', workspace, export), export);
+  VALUES (format('exports/staging/%s/%s.part', workspace, export), export);
 
   FOR n IN 1..3 LOOP
     INSERT INTO snapshots.ledger_versions (workspace_id, previous_id) VALUES (workspace, version)

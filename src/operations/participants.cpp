@@ -1,0 +1,284 @@
+#include "erasure/operations/participants.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+#include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
+
+namespace erasure::operations {
+namespace {
+
+using catalog::Action;
+using catalog::Scope;
+
+core::TableDependencies dependencies_of(const catalog::Plan& plan) {
+  core::TableDependencies dependencies;
+  for (const catalog::Edge& edge : plan.edges) {
+    const bool is_root = plan.table(edge.child.table).root_of.has_value();
+    if (edge.child.table == plan.start) continue;
+    if (edge.may(Action::remove) || (edge.may(Action::undecided) && !is_root)) {
+      dependencies.add(edge.child.table, edge.parent.table);
+    }
+  }
+  return dependencies;
+}
+
+// The table behind a stored reference, which is NULL once the table is dropped.
+Oid existing_table(const pg::Value& relation, const std::string& name) {
+  if (relation.is_null() || pg::bare_table_name(relation.oid()).empty()) {
+    pg::raise(ERRCODE_UNDEFINED_TABLE, "table " + name + " does not exist");
+  }
+  catalog::watch(relation.oid());
+  return catalog::whole_table(relation.oid());
+}
+
+// Reads one scope's participants.
+class Loader {
+ public:
+  explicit Loader(Scope scope) : scope_(scope) {}
+
+  ScopeParticipants load() {
+    read_participants();
+    plan_ = by_name_.empty() ? nullptr : catalog::find_plan(scope_);
+    if (!plan_ || !plan_->root->problem.empty()) return {};
+    result_.dependencies = dependencies_of(*plan_);
+    result_.root_columns = {root_key()};
+    doomed_ = result_.dependencies.below({plan_->start});
+    doomed_.insert(plan_->start);
+    read_tables();
+    read_stores();
+    put_in_order();
+    return std::move(result_);
+  }
+
+ private:
+  const std::string& root_key() const { return plan_->root->key.terms.front().column; }
+
+  void read_participants() {
+    for (const pg::Row& row : pg::query("SELECT name, after, provision, verify, purge, registered_by::oid, "
+                                        "search_path FROM erasure.participant_entries WHERE scope = $1",
+                                        {catalog::name_of(scope_)})) {
+      Participant& participant = by_name_[row[0].text()];
+      participant.name = row[0].text();
+      participant.scope = scope_;
+      for (const pg::Value& name : row[1].elements()) participant.after.push_back(name.text());
+      participant.provision = row[2].text();
+      participant.verify = row[3].text();
+      participant.purge = row[4].text();
+      participant.registered_by = row[5].oid();
+      participant.search_path = row[6].text();
+    }
+  }
+
+  void read_tables() {
+    for (const pg::Row& row : pg::query(
+             "SELECT participant, id, on_reset = 'clear', relation::oid, relation_name, condition, drains, "
+             "search_path FROM erasure.table_resource_entries ORDER BY relation_name")) {
+      const auto owner = by_name_.find(row[0].text());
+      if (owner == by_name_.end()) continue;
+      TableResource& table = owner->second.tables.emplace_back();
+      table.id = row[1].text();
+      table.label = row[4].text();
+      table.cleared_on_reset = row[2].boolean();
+      table.drains = row[6].boolean();
+      table.problem = pg::trial([&] {
+        table.share.table = existing_table(row[3], table.label);
+        table.label = pg::table_name(table.share.table);
+        check_edge_to_root(table.share.table);
+        if (row[5].is_null()) return;
+        table.label += " WHERE " + row[5].text();
+        table.share.condition = catalog::parse_condition(table.share.table, row[5].text(), row[7].text());
+      });
+    }
+  }
+
+  void check_edge_to_root(Oid table) const {
+    if (table == plan_->start) {
+      pg::bad_argument("the root table cannot belong to a participant", "The root row goes last.");
+    }
+    for (const int edge : plan_->table(table).references) {
+      if (doomed_.contains(plan_->edges[edge].parent.table)) return;
+    }
+    pg::raise(ERRCODE_INVALID_OBJECT_DEFINITION,
+              "table " + pg::table_name(table) + " has no edge to " + pg::table_name(plan_->start),
+              "Nothing says which of its rows belong to a " + std::string(catalog::name_of(scope_)) + ".",
+              "Add a foreign key, or call erasure.link.");
+  }
+
+  void read_stores() {
+    for (const pg::Row& row : pg::query(
+             "SELECT participant, id, on_reset = 'clear', service, s.kind, target::text, relation::oid, "
+             "relation_name, key_expression, search_path, btrim(target->>'bucket') "
+             "FROM erasure.store_resource_entries LEFT JOIN erasure.service_settings s ON s.name = service "
+             "ORDER BY service, target::text")) {
+      const auto owner = by_name_.find(row[0].text());
+      if (owner == by_name_.end()) continue;
+      StoreResource& store = owner->second.stores.emplace_back();
+      store.id = row[1].text();
+      store.cleared_on_reset = row[2].boolean();
+      store.service = row[3].text();
+      store.label = (store.service.empty() ? "" : store.service + " ") + row[5].text();
+      if (!row[8].is_null()) store.keys.emplace();
+      store.problem = pg::trial([&] {
+        if (store.keys) {
+          store.place = row[10].text() + "/" + store.service;
+          store.keys->table = existing_table(row[6], row[7].text());
+          store.keys = text_key(store.keys->table, row[8].text(), row[9].text());
+        }
+        store.target = parse_target(row[4].text(), row[5].text());
+        resolve_columns(store);
+        if (store.keys) check_keys_source(store);
+      });
+    }
+  }
+
+  static catalog::Key text_key(Oid table, const std::string& expression, const std::string& search_path) {
+    catalog::Key key = catalog::parse_key(table, expression, search_path);
+    if (key.terms.size() != 1) {
+      pg::bad_argument("keys_from must name one column or expression", {}, "Add a resource for each.");
+    }
+    const Oid type = key.terms[0].type;
+    if (type == TEXTOID || type == VARCHAROID || type == TEXTARRAYOID) return key;
+    const bool is_array = OidIsValid(pg::call(get_element_type, type));
+    return catalog::parse_key(table, "(" + key.terms[0].sql + ")::pg_catalog.text" + (is_array ? "[]" : ""),
+                              search_path);
+  }
+
+  void check_keys_source(const StoreResource& store) const {
+    if (!store.columns.empty()) {
+      pg::bad_argument("the bucket of a keys_from target cannot name a column");
+    }
+    if (store.keys->table != plan_->start) check_edge_to_root(store.keys->table);
+  }
+
+  void resolve_columns(StoreResource& store) {
+    for (const std::string& column : store.target.columns()) {
+      store.columns.push_back(catalog::resolve_column(plan_->start, column));
+    }
+    if (!store.columns.empty() && !catalog::is_unique(plan_->start, store.columns)) {
+      pg::bad_argument(
+          "the target could match another's data",
+          "No unique index of " + pg::table_name(plan_->start) + " covers (" + pg::join(store.columns) + ").",
+          "Name the key column, {" + root_key() + "}, or add a unique index.");
+    }
+    std::vector<std::string>& wanted = result_.root_columns;
+    for (const std::string& column : store.columns) {
+      if (std::find(wanted.begin(), wanted.end(), column) == wanted.end()) wanted.push_back(column);
+    }
+  }
+
+  void put_in_order() {
+    const std::vector<Oid>& tables = plan_->children_first;
+    const auto rank = [&](const TableResource& table) {
+      return std::find(tables.begin(), tables.end(), table.share.table) - tables.begin();
+    };
+    std::vector<core::Claim> claims;
+    for (auto& [name, participant] : by_name_) {
+      std::stable_sort(participant.tables.begin(), participant.tables.end(),
+                       [&](const auto& left, const auto& right) { return rank(left) < rank(right); });
+      claims.push_back({name, participant.after, {}});
+      for (const TableResource& table : participant.tables) claims.back().tables.insert(table.share.table);
+      participant.goes_last = claims.back().goes_last();
+    }
+    try {
+      for (const size_t index : core::order_claims(claims, result_.dependencies)) {
+        result_.in_order.push_back(std::move(by_name_.at(claims[index].name)));
+      }
+    } catch (const core::Contradiction& contradiction) {
+      for (auto& [name, participant] : by_name_) result_.in_order.push_back(std::move(participant));
+      result_.contradiction.emplace(ERRCODE_INVALID_OBJECT_DEFINITION, contradiction.what(),
+                                    explain(contradiction.cycle()),
+                                    "Change \"after\", or give one of the edges a detach rule.");
+    }
+  }
+
+  static std::string explain(const std::vector<core::Precedence>& cycle) {
+    using Cause = core::Precedence::Cause;
+    std::vector<std::string> sentences;
+    for (const auto& [first, second, cause, table] : cycle) {
+      std::string sentence = "Participant \"" + first;
+      sentence.append("\" goes before \"").append(second).append("\", ");
+      if (cause == Cause::kNamed) sentence += "which names it in \"after\".";
+      if (cause == Cause::kEveryone) sentence += "which goes after everyone.";
+      if (cause == Cause::kEdge) sentence += "because " + pg::table_name(table) + " hangs below its tables.";
+      sentences.push_back(sentence);
+    }
+    return pg::join(sentences, " ");
+  }
+
+  Scope scope_;
+  catalog::PlanPtr plan_;
+  core::TableSet doomed_;
+  std::map<std::string, Participant> by_name_;
+  ScopeParticipants result_;
+};
+
+void refuse_if_missing(const Participant& participant, const std::string& function) {
+  if (function.empty() || OidIsValid(pg::find_function(function))) return;
+  pg::refuse(pg::kMisconfigured,
+             "Function " + function + " of participant \"" + participant.name + "\" does not exist.",
+             "Create it again, or repeat erasure.register_participant.");
+}
+
+}  // namespace
+
+const ScopeParticipants& Participants::usable(Scope scope) const {
+  const ScopeParticipants& found = of(scope);
+  for (const Participant& participant : found.in_order) {
+    for (const std::string* function : {&participant.provision, &participant.verify, &participant.purge}) {
+      refuse_if_missing(participant, *function);
+    }
+    for (const Resource& table : participant.tables) {
+      if (table.problem) refuse_stale(participant, table);
+    }
+    for (const Resource& store : participant.stores) {
+      if (store.problem) refuse_stale(participant, store);
+    }
+  }
+  if (found.contradiction) {
+    pg::refuse(pg::kMisconfigured, "The participants cannot be put in order. " + found.contradiction->detail,
+               found.contradiction->hint);
+  }
+  return found;
+}
+
+Participants load_participants() {
+  Participants loaded;
+  loaded.generation = catalog::generation();
+  loaded.scopes = {Loader(Scope::subject).load(), Loader(Scope::workspace).load()};
+  return loaded;
+}
+
+std::shared_ptr<const Participants> participants() {
+  static std::shared_ptr<const Participants> cached;
+  if (!cached || cached->generation != catalog::generation()) {
+    cached = std::make_shared<const Participants>(load_participants());
+  }
+  return cached;
+}
+
+void refuse_stale(const Participant& participant, const Resource& resource) {
+  pg::refuse(pg::kMisconfigured,
+             "Resource " + resource.label + " of participant \"" + participant.name +
+                 "\" is stale: " + (resource.problem ? resource.problem->message : "") + ".",
+             "Add it again, or call erasure.drop_table_resource or erasure.drop_store_resource.");
+}
+
+net::Target parse_target(const std::string& service_kind, const std::string& json) {
+  try {
+    return net::Target::parse(
+        service_kind.empty() ? std::nullopt : std::optional(net::parse_kind(service_kind)), json);
+  } catch (const net::InvalidSetting& invalid) {
+    pg::bad_argument(invalid.what(), {}, invalid.hint());
+  }
+}
+
+}  // namespace erasure::operations

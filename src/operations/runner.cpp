@@ -1,0 +1,197 @@
+// Takes a run through its steps, one short transaction at a time.
+#include <algorithm>
+
+#include "erasure/fence/guard.hpp"
+#include "erasure/fence/guard_placement.hpp"
+#include "erasure/fence/holds.hpp"
+#include "erasure/jobs/receipts.hpp"
+#include "erasure/jobs/step.hpp"
+#include "erasure/operations/fencing.hpp"
+#include "erasure/operations/follow_up.hpp"
+#include "erasure/operations/obstacles.hpp"
+#include "erasure/operations/participant_calls.hpp"
+#include "erasure/operations/receipting.hpp"
+#include "erasure/operations/store_calls.hpp"
+#include "erasure/operations/workspace.hpp"
+#include "erasure/pg/errors.hpp"
+
+namespace erasure::operations {
+namespace {
+
+using jobs::StepResult;
+
+bool is_same(const std::vector<sweep::Share>& left, const std::vector<sweep::Share>& right) {
+  return std::ranges::equal(left, right, [](const sweep::Share& one, const sweep::Share& other) {
+    return one.table == other.table && one.condition.sql == other.condition.sql;
+  });
+}
+
+class Runner : public jobs::Resumable {
+ public:
+  explicit Runner(const jobs::Job& job) : run_(Run::of(job)), saved_phase_(run_.phase) {}
+
+  StepResult step(const jobs::StepInput& input) override {
+    run_.phase = saved_phase_;
+    is_sweeping_ = false;
+    StepResult result =
+        input.outcome != nullptr && called_ != nullptr ? record(*input.outcome) : advance(input);
+    // Locked this late, so that a slow participant holds up nobody who cancels the operation.
+    lock_jobs(run_.operation);
+    if (result.next == StepResult::Next::kMore && steps_->next() == nullptr) result = finish();
+    steps_->save();
+    if (run_.phase != saved_phase_) result.state = run_.state();
+    saved_phase_ = run_.phase;
+    return result;
+  }
+
+  // The sweep halves its batch after an error, and nothing else has changed by then.
+  bool survives_errors() const override { return is_sweeping_; }
+
+  void resolve(const std::string& reason) override {
+    refuse_if_held();
+    steps_.emplace(run_);
+    Step* step = steps_->next();
+    if (run_.phase != Phase::under_way && run_.sweeps()) refuse_if_blocked(run_);
+    if (step == nullptr || step->work == Work::rows || run_.phase == Phase::scheduled) {
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "this step cannot be resolved by hand",
+                "Only participants' functions and stores can be: the extension sees to rows itself.",
+                "Mend the cause, and call erasure.retry.");
+    }
+    if (step->work == Work::objects) discard_keys(run_.number, *step->store);
+    step->record.state = StepState::resolved;
+    step->record.detail = reason;
+    jobs::add_outcome(run_.operation, {.service = step->record.service,
+                                       .outcome = jobs::ServiceOutcome::kResolvedByHand,
+                                       .resource = step->record.resource,
+                                       .reason = reason});
+    steps_->save();
+  }
+
+ private:
+  void refuse_if_held() const {
+    if (run_.sweeps()) fence::refuse_if_held(fence::canonical_key(run_.scope, run_.key));
+  }
+
+  void replan() {
+    if (steps_) steps_->save();
+    steps_.emplace(run_);
+  }
+
+  StepResult advance(const jobs::StepInput& input) {
+    called_ = nullptr;
+    if (run_.phase == Phase::scheduled) {
+      // In a transaction of its own, because writers wait for it.
+      fence::ensure_guards();
+      start_deletion(run_);
+      steps_.emplace(run_);
+      return StepResult::more();
+    }
+    refuse_if_held();
+    if (run_.phase == Phase::accepted) refuse_if_blocked(run_);
+    run_.phase = Phase::under_way;
+    if (!steps_ || !steps_->is_current()) steps_.emplace(run_);
+
+    Step* step = steps_->next();
+    if (step == nullptr) return StepResult::more();
+    StepResult result = work_on(*step, input);
+    if (result.next == StepResult::Next::kCall) called_ = step;
+    return result;
+  }
+
+  StepResult work_on(Step& step, const jobs::StepInput& input) {
+    switch (step.work) {
+      case Work::provision:
+        return call_provision(run_, step);
+      case Work::verify:
+        return call_verify(run_, step, steps_->setup());
+      case Work::purge:
+        return call_purge(run_, step, input, batch_size_);
+      case Work::store:
+        return call_store(run_, step);
+      case Work::objects:
+        return call_for_objects(run_, step, steps_->setup(), chunk_);
+      case Work::rows:
+        return sweep_batch(step, input);
+      case Work::none:
+        break;
+    }
+    pg::raise(ERRCODE_INTERNAL_ERROR, "an open step has no work");
+  }
+
+  StepResult record(const net::Outcome& outcome) {
+    Step& step = *std::exchange(called_, nullptr);
+    lock_jobs(run_.operation);
+    return step.work == Work::store ? record_store_outcome(run_, step, outcome)
+                                    : record_objects_outcome(run_, step, outcome, std::move(chunk_));
+  }
+
+  StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
+    // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
+    sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
+    if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep)) {
+      goal_ = std::move(goal);
+      purge_.emplace(goal_);
+    }
+    const fence::OwnWrites own_writes(fence::canonical_key(run_.scope, run_.key));
+    Fencing fencing(run_.operation);
+    FollowUp follow_up(run_.operation, catalog::usable_plan(run_.scope), &run_);
+    std::vector<sweep::Tap> taps = fencing.taps();
+    for (sweep::Tap& tap : follow_up.taps()) taps.push_back(std::move(tap));
+
+    const auto time = std::chrono::ceil<std::chrono::milliseconds>(input.budget);
+    is_sweeping_ = true;
+    const sweep::Batch batch = purge_->next(time, taps);
+    is_sweeping_ = false;
+    fencing.write();
+
+    lock_jobs(run_.operation);
+    const std::vector<jobs::NewJob> further_jobs = follow_up.finish(fencing.keys());
+    if (!further_jobs.empty()) jobs::add_jobs(run_.operation, further_jobs);
+    jobs::add_counts(run_.operation, counts_of(batch.report));
+    for (const sweep::Count& count : batch.report.counts) {
+      if (count.table == step.table && step.record.action == catalog::name_of(count.action)) {
+        step.record.processed += count.rows;
+      }
+    }
+    step.record.state = batch.done ? StepState::done : StepState::running;
+    if (batch.done) purge_.reset();
+    // This reopens the steps of the stores that have been given keys.
+    if (follow_up.queued_keys()) replan();
+    return StepResult::more();
+  }
+
+  StepResult finish() {
+    if (!stores_with_keys(run_.number).empty()) {
+      replan();
+      if (steps_->next() != nullptr) return StepResult::more();
+      return StepResult::blocked("Objects are queued for a store resource that is no longer registered.");
+    }
+    // A participant that was registered during the last step has its turn too.
+    if (!steps_->is_current()) replan();
+    if (steps_->next() != nullptr) return StepResult::more();
+
+    for (Step& step : steps_->all()) {
+      if (step.record.state == StepState::idle) complete_store_step(run_, step.record, false);
+    }
+    end_request(run_);
+    return StepResult::done();
+  }
+
+  Run run_;
+  Phase saved_phase_;
+  std::optional<Steps> steps_;
+  sweep::Goal goal_;
+  bool is_sweeping_ = false;
+  std::optional<sweep::Purge> purge_;
+  BatchSize batch_size_;
+  Step* called_ = nullptr;  // the step whose call is under way
+  std::optional<KeyChunk> chunk_;
+};
+
+}  // namespace
+
+std::unique_ptr<jobs::Resumable> resume(const jobs::Job& job) {
+  return std::make_unique<Runner>(job);
+}
+
+}  // namespace erasure::operations
