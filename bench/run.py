@@ -11,7 +11,8 @@ import time
 import traceback
 from pathlib import Path
 
-sys.path[:1] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "test")]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
 from bench import chart, programs, report, results
 from bench.cases import CASES, SUITES, shapes
