@@ -26,7 +26,8 @@ COMMENT ON FUNCTION erasure.drop_table_resource(text, text) IS
   'Takes a table from a participant; false if it was not theirs';
 
 CREATE FUNCTION erasure.drop_table_resource(participant text, relation regclass) RETURNS boolean
-  LANGUAGE sql RETURN erasure.drop_table_resource(participant, relation::text);
+  LANGUAGE sql SET search_path = pg_catalog, pg_temp
+  AS $$ SELECT erasure.drop_table_resource(participant, relation::text) $$;
 COMMENT ON FUNCTION erasure.drop_table_resource(text, regclass) IS
   'Takes a table from a participant; false if it was not theirs';
 
@@ -47,18 +48,18 @@ SELECT name, scope, after, provision, verify, purge, registered_by FROM erasure.
 COMMENT ON VIEW erasure.participants IS 'The registered participants';
 
 CREATE VIEW erasure.resources AS
-SELECT participant, 'table' AS kind, coalesce(relation::text, relation_name) AS relation, condition, drains,
-       NULL AS service, NULL::jsonb AS target, on_reset, relation IS NULL AS stale
+SELECT participant, 'table' AS kind, coalesce(relation::pg_catalog.text, relation_name) AS relation, condition, drains,
+       NULL AS service, NULL::pg_catalog.jsonb AS target, on_reset, relation IS NULL AS stale
 FROM erasure.table_resource_entries
 UNION ALL
-SELECT participant, 'store', coalesce(relation::text, relation_name), NULL, false, service, target, on_reset,
+SELECT participant, 'store', coalesce(relation::pg_catalog.text, relation_name), NULL, false, service, target, on_reset,
        relation IS NULL AND key_expression IS NOT NULL
 FROM erasure.store_resource_entries;
 COMMENT ON VIEW erasure.resources IS 'The tables and stores of each participant';
 COMMENT ON COLUMN erasure.resources.stale IS 'Its table has been dropped.';
 
 CREATE VIEW erasure.retention_policies AS
-SELECT name, coalesce(relation::text, relation_name) AS relation, condition,
+SELECT name, coalesce(relation::pg_catalog.text, relation_name) AS relation, condition,
        coalesce(rows_deleted, 0) AS rows_deleted, last_deleted_at, last_error
 FROM erasure.retention_entries
 LEFT JOIN erasure.retention_progress USING (name);

@@ -1,7 +1,6 @@
 CREATE FUNCTION erasure.inventory(operation_id uuid)
   RETURNS TABLE (participant text, resource text, action text, state text, processed bigint, detail text)
-  LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-BEGIN ATOMIC
+  LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
   WITH receipt AS (
     SELECT r.status, r.counts, r.outcomes FROM erasure.receipts r WHERE r.operation_id = inventory.operation_id
   ),
@@ -68,6 +67,6 @@ BEGIN ATOMIC
     FROM job j WHERE starts_with(j.queue, 'service:')
   )
   SELECT nullif(l.participant, ''), l.resource, l.action, l.state, l.processed, nullif(l.detail, '')
-  FROM line l ORDER BY l.part, l.run, l.position;
-END;
+  FROM line l ORDER BY l.part, l.run, l.position
+$$;
 COMMENT ON FUNCTION erasure.inventory(uuid) IS 'What an operation has done, what waits, what is blocked or kept, and why';

@@ -1,6 +1,5 @@
 CREATE FUNCTION erasure.dump_participants() RETURNS SETOF text
-  LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-BEGIN ATOMIC
+  LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
   -- A participant comes after those that it names.
   WITH RECURSIVE chain (name, depth) AS (
     SELECT p.name, 0 FROM erasure.participant_entries p
@@ -38,6 +37,6 @@ BEGIN ATOMIC
                    'SELECT erasure.' || c.statement || ';',
                    CASE WHEN c.search_path IS NOT NULL THEN 'RESET search_path;' END,
                    CASE WHEN c.role IS NOT NULL THEN 'RESET ROLE;' END)
-  FROM call c ORDER BY c.part, c.depth, c.statement;
-END;
+  FROM call c ORDER BY c.part, c.depth, c.statement
+$$;
 COMMENT ON FUNCTION erasure.dump_participants() IS 'Internal: the participants'' part of dump_config';
