@@ -21,7 +21,7 @@ SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp src/*/*/*.cpp))
 OBJECTS = $(SOURCES:%.cpp=$(BUILD)/%.o)
 SCRIPT_PARTS := $(sort $(wildcard sql/[0-9]*.sql))
 
-DATA = $(wildcard sql/updates/erasure--*--*.sql)
+DATA = $(wildcard sql/updates/erasure--*.sql)
 DATA_built = $(SCRIPT)
 EXTRA_CLEAN = build
 

@@ -17,7 +17,8 @@ lint-shell:
 	shellcheck $(SHELL_FILES)
 
 lint-sql: $(SCRIPT)
-	$(LINTERS)/python/bin/pgspot $<
+	$(LINTERS)/python/bin/python scripts/pgspot-input.py $< > $(BUILD)/pgspot.sql
+	$(LINTERS)/python/bin/pgspot $(BUILD)/pgspot.sql
 
 lint-tidy: $(addprefix tidy/,$(TIDY_FILES))
 
