@@ -109,6 +109,10 @@ std::string Json::dump() const {
   return exists() ? encode(node_at(node_)) : std::string();
 }
 
+void require_utf8(std::string_view text) {
+  encode(Node(text));
+}
+
 std::string json_quote(std::string_view text) {
   return encode(Node(text));
 }

@@ -19,6 +19,7 @@ Failure refusal(const Json& error, Failure otherwise) {
     return {Status::kPermanent, "field_not_found",
             "The field is not among the index's filterable attributes."};
   }
+  if (code == "task_not_found") return {Status::kRetry, "delete_failed", "The task's record is gone."};
   if (code == "no_space_left_on_device") return {Status::kRetry, "disk_full"};
   return otherwise;
 }
@@ -69,13 +70,15 @@ class Purger {
   Async<Status> run() {
     std::optional<std::int64_t> task;
     if (auto followed = session_.channel().followed.extract(followed_key_)) task = followed.mapped();
-    for (;;) {
+    for (std::vector<std::string> previous;;) {
       if (task) {
         const bool ended = co_await follow(*task);
         if (!ended) break;
       }
       const std::vector<std::string> ids = co_await find_ids();
       if (ids.empty() && task) co_return Status::kDone;
+      if (task && ids == previous) throw Failure(Status::kRetry, "documents_remain");
+      previous = ids;
       const std::string body = "[" + core::join(ids, ",") + "]";
       const Json queued = co_await call(
           session_, session_.request("POST", index_path_ + "/documents/delete-batch", body), "taskUid");

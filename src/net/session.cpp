@@ -66,6 +66,8 @@ Async<Status> Session::work() {
     co_return Status::kDone;
   }
   if (const auto* work = std::get_if<DeleteAccount>(&task_.work); work && driver.delete_account) {
+    // In another encoding it would name nobody, and pass for absent.
+    require_utf8(work->subject);
     co_await check_known_account(*this, driver);
     co_return co_await driver.delete_account(*this, work->subject);
   }
@@ -73,6 +75,7 @@ Async<Status> Session::work() {
     co_return co_await driver.purge(*this, *work);
   }
   if (const auto* work = std::get_if<DeleteObjects>(&task_.work); work && driver.delete_objects) {
+    for (const std::string& key : work->keys) require_utf8(key);
     co_return co_await driver.delete_objects(*this, *work);
   }
   throw Failure(Status::kPermanent, "wrong_kind", "A service of this kind cannot do this work.");

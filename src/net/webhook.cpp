@@ -43,9 +43,13 @@ Request event(const Session& session, const std::string& type, const Data& data)
 
 // A sign-in page or a site's catch-all route answers 200 too, but with a page.
 bool is_acknowledgement(const Reply& reply) {
+  if (reply.status < 200 || reply.status >= 300) return false;
   const std::string_view body = core::trim(reply.body);
-  return reply.status >= 200 && reply.status < 300 &&
-         (body.empty() || core::to_lower(body) == "ok" || Json::parse(body).exists());
+  if (body.empty() || core::to_lower(body) == "ok") return true;
+  const Json json = Json::parse(body);
+  const bool has_error =
+      json["error"].string() || json["error"].is_object() || json["error"].boolean() == true;
+  return json.exists() && !has_error && json["ok"].boolean() != false && json["success"].boolean() != false;
 }
 
 Async<Status> deliver(Session& session, Request request) {

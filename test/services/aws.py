@@ -8,11 +8,18 @@ from urllib.parse import parse_qsl, quote
 
 def signature(secret, scope, method, target, headers, body):
     path, _, query = target.partition("?")
-    pairs = sorted((quote(k, safe=""), quote(v, safe="")) for k, v in parse_qsl(query, keep_blank_values=True))
+    pairs = sorted(
+        (quote(k, safe=""), quote(v, safe="")) for k, v in parse_qsl(query, keep_blank_values=True)
+    )
     names = sorted(headers)
     lines = [method, path, "&".join(f"{k}={v}" for k, v in pairs), *(f"{n}:{headers[n]}" for n in names)]
     canonical = "\n".join([*lines, "", ";".join(names), hashlib.sha256(body).hexdigest()])
-    summary = ["AWS4-HMAC-SHA256", headers["x-amz-date"], scope, hashlib.sha256(canonical.encode()).hexdigest()]
+    summary = [
+        "AWS4-HMAC-SHA256",
+        headers["x-amz-date"],
+        scope,
+        hashlib.sha256(canonical.encode()).hexdigest(),
+    ]
     key = f"AWS4{secret}".encode()
     for part in [*scope.split("/"), "\n".join(summary)]:
         key = hmac.digest(key, part.encode(), "sha256")
@@ -35,4 +42,6 @@ def is_signed(request, secret, service):
     if not scope.endswith(f"/{service}/aws4_request"):
         return False
     headers = {name: request.headers[name] for name in fields["SignedHeaders"].split(";")}
-    return fields["Signature"] == signature(secret, scope, request.method, request.target, headers, request.body)
+    return fields["Signature"] == signature(
+        secret, scope, request.method, request.target, headers, request.body
+    )

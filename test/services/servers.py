@@ -69,7 +69,9 @@ class Server(Service):
 
     def send(self, method, target, body=b"", headers=()):
         if self.certificate:
-            connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.certificate.client_context())
+            connection = http.client.HTTPSConnection(
+                "127.0.0.1", self.port, context=self.certificate.client_context()
+            )
         else:
             connection = http.client.HTTPConnection("127.0.0.1", self.port)
         try:
@@ -135,11 +137,15 @@ class Keycloak(Server):
     def token(self, **form):
         """The token endpoint's JSON, which holds either tokens or an error."""
         headers = {"content-type": "application/x-www-form-urlencoded"}
-        return json.loads(self.send("POST", "/realms/app/protocol/openid-connect/token", urlencode(form), headers)[1])
+        return json.loads(
+            self.send("POST", "/realms/app/protocol/openid-connect/token", urlencode(form), headers)[1]
+        )
 
     def admin(self, method, path, body=None):
         grant = self.token(grant_type="client_credentials", client_id="tests", client_secret=self.secret)
-        return self.call(method, f"/admin/realms/app{path}", body, {"authorization": f"Bearer {grant['access_token']}"})
+        return self.call(
+            method, f"/admin/realms/app{path}", body, {"authorization": f"Bearer {grant['access_token']}"}
+        )
 
     def find(self, name):
         users = self.admin("GET", f"/users?exact=true&username={name}")
@@ -208,7 +214,9 @@ class OpenSearch(Server):
         shutil.copytree(home / "config", self.directory / "config")
         options = self.directory / "config/jvm.options"
         lines = options.read_text().splitlines()
-        options.write_text("\n".join(line for line in lines if "logs/" not in line and "PreTouch" not in line))
+        options.write_text(
+            "\n".join(line for line in lines if "logs/" not in line and "PreTouch" not in line)
+        )
         for path in [self.directory, *self.directory.rglob("*")]:
             give_to_server(path)
         settings = {
@@ -225,7 +233,11 @@ class OpenSearch(Server):
             "OPENSEARCH_TMPDIR": self.directory,
             "OPENSEARCH_JAVA_OPTS": QUICK_JVM,
         }
-        self.spawn([home / "bin/opensearch", *(f"-E{k}={v}" for k, v in settings.items())], environment, **UNPRIVILEGED)
+        self.spawn(
+            [home / "bin/opensearch", *(f"-E{k}={v}" for k, v in settings.items())],
+            environment,
+            **UNPRIVILEGED,
+        )
 
     def create_index(self, name, properties, documents=()):
         """The index never refreshes by itself."""

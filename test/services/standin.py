@@ -132,7 +132,10 @@ class Provider(StandIn):
         name, timestamp = request.headers["webhook-id"], request.headers["webhook-timestamp"]
         key = base64.b64decode(self.secret.removeprefix("whsec_"))
         mac = base64.b64encode(hmac.digest(key, f"{name}.{timestamp}.".encode() + request.body, "sha256"))
-        if request.headers["webhook-signature"] != f"v1,{mac.decode()}" or abs(time.time() - int(timestamp)) > 300:
+        if (
+            request.headers["webhook-signature"] != f"v1,{mac.decode()}"
+            or abs(time.time() - int(timestamp)) > 300
+        ):
             return Reply(401)
         self.events.append(json.loads(request.body))
         if self.events[-1]["type"] == "identity.account.delete":

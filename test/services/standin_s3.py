@@ -34,7 +34,10 @@ class ObjectStore(StandIn):
         if "versions" in request.query:
             return self._list(request.query)
         if "uploads" in request.query:
-            return Reply(200, "<ListMultipartUploadsResult><IsTruncated>false</IsTruncated></ListMultipartUploadsResult>")
+            return Reply(
+                200,
+                "<ListMultipartUploadsResult><IsTruncated>false</IsTruncated></ListMultipartUploadsResult>",
+            )
         keys = {node.text for node in ElementTree.fromstring(request.body).findall("{*}Object/{*}Key")}
         self.objects -= keys - self.refused.keys()
         errors = "".join(error(code, key) for key, code in self.refused.items() if key in keys)
@@ -43,6 +46,8 @@ class ObjectStore(StandIn):
     def _list(self, query):
         prefix, after, most = query.get("prefix", ""), query.get("key-marker", ""), int(query["max-keys"])
         keys = sorted(key for key in self.objects if key.startswith(prefix) and key > after)
-        page = "".join(f"<Version><Key>{quote_plus(k)}</Key><VersionId>null</VersionId></Version>" for k in keys[:most])
+        page = "".join(
+            f"<Version><Key>{quote_plus(k)}</Key><VersionId>null</VersionId></Version>" for k in keys[:most]
+        )
         head = f"<EncodingType>url</EncodingType><IsTruncated>{str(len(keys) > most).lower()}</IsTruncated>"
         return Reply(200, f"<ListVersionsResult>{head}{page}</ListVersionsResult>")

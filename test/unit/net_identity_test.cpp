@@ -39,6 +39,8 @@ TEST(Identity, LookAlikeRepliesProveNothing) {
       {Kind::kSupabase, {reply(200, R"({"status": "ok"})")}},
       {Kind::kSupabase, {reply(500, R"({"code": "23503"})")}},
       {Kind::kScim, {reply(404, scim_message("Error")), reply(404, scim_message("Error"))}},
+      {Kind::kWebhook, {reply(200, R"({"ok": false})")}},
+      {Kind::kWebhook, {reply(200, R"({"error": "no database"})")}},
       {Kind::kWebhook, {reply(200, "Sign in")}},
   };
   for (const auto& [kind, replies] : cases) {
@@ -49,6 +51,7 @@ TEST(Identity, LookAlikeRepliesProveNothing) {
 TEST(Identity, AbsenceCountsOnlyForAnIdThatCouldHaveBeenFound) {
   const Reply keycloak = reply(404, R"({"error": "User not found", "error_description": "See the log."})");
   EXPECT_EQ(erase(Kind::kKeycloak, {keycloak}).status, Status::kAbsent);
+  EXPECT_EQ(erase(Kind::kKeycloak, {keycloak}, "ren\xe9").error_class, "text_not_utf8");
   EXPECT_EQ(erase(Kind::kKeycloak, {keycloak}, "f:1:ann").error_class, "absence_unproven");
   EXPECT_EQ(erase(Kind::kWorkos, {reply(404, R"({"code": "entity_not_found", "entity_id": "ann"})")}, "ann")
                 .error_class,

@@ -133,6 +133,20 @@ TEST(OpenSearch, RefusesAFieldWhoseEqualityIsLoose) {
   }
 }
 
+TEST(OpenSearch, AuthenticatesAsItsSettingsSay) {
+  const auto authorization = [](Kind kind, const std::string& more) {
+    ScriptedService service(kind, more);
+    service.secret = "key";
+    service.run(Probe(), {});
+    return service.requests.at(0).headers["authorization"];
+  };
+  EXPECT_EQ(authorization(Kind::kOpensearch, ""), "Basic ZXJhc2VyOmtleQ==");
+  EXPECT_EQ(authorization(Kind::kElasticsearch, ""), "ApiKey key");
+  EXPECT_NE(authorization(Kind::kOpensearch, R"(, "access_key_id": "id", "region": "eu-west-1")")
+                .find("/eu-west-1/es/aws4_request"),
+            std::string::npos);
+}
+
 const Reply kIndex = reply(200, R"({"primaryKey": "id"})");
 const Reply kNoDocuments = reply(200, R"({"results": [], "total": 0})");
 const Reply kQueued = reply(202, R"({"taskUid": 7})");
@@ -143,6 +157,14 @@ TEST(Meilisearch, AFailedTaskIsAFailure) {
           .run(kDocuments, {kIndex, kNoDocuments, kQueued, reply(200, R"({"status": "processing"})"),
                             reply(200, R"({"status": "failed"})"), kIndex, kNoDocuments});
   EXPECT_EQ(outcome.error_class, "delete_failed");
+}
+
+TEST(Meilisearch, DocumentsThatOutliveTheirTaskAreAFailure) {
+  const Reply found = reply(200, R"({"results": [{"id": 5, "tenant": [1, 2]}], "total": 1})");
+  const Outcome outcome =
+      ScriptedService(Kind::kMeilisearch)
+          .run(kDocuments, {kIndex, found, kQueued, reply(200, R"({"status": "succeeded"})"), kIndex, found});
+  EXPECT_EQ(outcome.error_class, "documents_remain");
 }
 
 TEST(Meilisearch, ATaskIsFollowedAcrossSlices) {

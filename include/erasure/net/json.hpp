@@ -42,7 +42,10 @@ class Json {
   std::shared_ptr<const void> node_;
 };
 
-// A JSON string. Throws std::invalid_argument unless the text is UTF-8.
+// Throws std::invalid_argument unless the text is UTF-8, as do the two below.
+void require_utf8(std::string_view text);
+
+// A JSON string.
 std::string json_quote(std::string_view text);
 
 // A JSON object of strings.

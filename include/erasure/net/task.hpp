@@ -1,4 +1,4 @@
-// What a client can be asked to do, and how it ends. Every task can be repeated.
+// What a client can be asked to do, and how it ends. Every task can be repeated. All text is UTF-8.
 #pragma once
 
 #include <chrono>
