@@ -57,7 +57,9 @@ class Reference:
         """SQL that is true where the row `c` of the child has no parent."""
         present = " AND ".join(f"c.{quote(column)} IS DISTINCT FROM NULL" for column in self.columns)
         terms = zip_longest(self.parent_columns, self.equalities, self.columns, fillvalue="=")
-        matches = " AND ".join(f"p.{quote(target)} {equals} c.{quote(column)}" for target, equals, column in terms)
+        matches = " AND ".join(
+            f"p.{quote(target)} {equals} c.{quote(column)}" for target, equals, column in terms
+        )
         return f"{present} AND NOT EXISTS (SELECT FROM {self.parent.source} p WHERE {matches})"
 
 
@@ -79,7 +81,9 @@ class Table:
 
 def read_tables(session):
     """Maps names, as regclass prints them, to tables. A partition's keys count as its whole table's."""
-    listed = f"SELECT oid::regclass::text, relkind = 'p' FROM ({APPLICATION_TABLES}) t WHERE NOT relispartition"
+    listed = (
+        f"SELECT oid::regclass::text, relkind = 'p' FROM ({APPLICATION_TABLES}) t WHERE NOT relispartition"
+    )
     tables = {name: Table(name, partitioned) for name, partitioned in sorted(session.rows(listed))}
     for table, *facts in session.rows(COLUMNS):
         tables[table].columns[facts[0]] = Column(*facts)

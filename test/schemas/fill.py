@@ -77,7 +77,9 @@ class Filler:
         return found
 
     def run(self, rows, sizes):
-        self.per_owner = {table: sizes.get(name, rows) for name, table in self.tables.items()} | {self.root: 1}
+        self.per_owner = {table: sizes.get(name, rows) for name, table in self.tables.items()} | {
+            self.root: 1
+        }
         one_to_one = [key for key in self.references if (key.columns, True) in key.child.uniques]
         for _ in one_to_one:
             for key in one_to_one:
@@ -150,11 +152,15 @@ class Filler:
 
     def insert(self, table):
         variant = "variant" if table.checks else "0"
-        values = [f"{self.value_or_null(table, c, variant)} AS {quote(name)}" for name, c in table.columns.items()]
+        values = [
+            f"{self.value_or_null(table, c, variant)} AS {quote(name)}" for name, c in table.columns.items()
+        ]
         row = f"SELECT {', '.join(values)}"
         if table.checks:
             passes = " AND ".join(f"({check}) IS NOT FALSE" for check in table.checks)
-            row = f"SELECT * FROM ({row} FROM generate_series(1, {VARIANTS}) variant) v WHERE {passes} LIMIT 1"
+            row = (
+                f"SELECT * FROM ({row} FROM generate_series(1, {VARIANTS}) variant) v WHERE {passes} LIMIT 1"
+            )
         return self.session.execute(f"""
             INSERT INTO {table.name} ({", ".join(map(quote, table.columns))}) OVERRIDING SYSTEM VALUE
             SELECT r.* FROM generate_series(0::bigint, {self.size(table) - 1}) n, LATERAL ({row}) r
@@ -175,8 +181,12 @@ class Filler:
             table, column = key.child, key.columns[0]
             constrained = (table, column) in self.referenced or any(column in check for check in table.checks)
             if table.columns[column].nullable and not constrained:
-                self.session.execute(f"UPDATE {table.source} c SET {quote(column)} = NULL WHERE {key.dangles()}")
-            elif removed := self.session.execute(f"DELETE FROM {table.source} c WHERE {key.dangles()}").rowcount:
+                self.session.execute(
+                    f"UPDATE {table.source} c SET {quote(column)} = NULL WHERE {key.dangles()}"
+                )
+            elif removed := self.session.execute(
+                f"DELETE FROM {table.source} c WHERE {key.dangles()}"
+            ).rowcount:
                 counts[table] -= removed
                 keys += [other for other in self.references if other.parent is table and other not in keys]
 

@@ -20,7 +20,10 @@ def contents(session, tables=None):
 def difference(before, after):
     """Maps each table that differs to the rows that it lost and the rows that it gained."""
     return {
-        name: (sorted((before[name] - after[name]).elements()), sorted((after[name] - before[name]).elements()))
+        name: (
+            sorted((before[name] - after[name]).elements()),
+            sorted((after[name] - before[name]).elements()),
+        )
         for name in before
         if before[name] != after[name]
     }

@@ -13,7 +13,20 @@ from .catalog import quote
 from .key_types import KEY_TYPES, PRELUDE, ROOT_TYPES, KeyType
 
 SCHEMAS = ["public", "public", 'Other "Schema']
-TABLE_NAMES = ["items", "Items", "order", "a b", 'say "x"', "dot.ted", "ünï", "keys", "t", "x" * 50, "$1", "it's"]
+TABLE_NAMES = [
+    "items",
+    "Items",
+    "order",
+    "a b",
+    'say "x"',
+    "dot.ted",
+    "ünï",
+    "keys",
+    "t",
+    "x" * 50,
+    "$1",
+    "it's",
+]
 COLUMN_NAMES = ["c", "Key ", "select", 'q"', "a,b", "é", "k", "$"]
 
 TRIGGER_FUNCTIONS = """
@@ -150,7 +163,9 @@ class RandomSchema:
 
         # A detached row moves to another partition if its table is partitioned by that reference.
         for edge in self.edges:
-            is_leaf = all(other.parent is not edge.child for other in self.edges) and edge.child is not self.root
+            is_leaf = (
+                all(other.parent is not edge.child for other in self.edges) and edge.child is not self.root
+            )
             if is_leaf and edge.child.partition_column and edge.key.types[-1].hashable and self.chance(0.5):
                 edge.child.partition_column, edge.child.keys = edge.columns[-1], []
 
