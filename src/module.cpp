@@ -1,5 +1,6 @@
 #include "erasure/catalog/secrets.hpp"
 #include "erasure/pg/boundary.hpp"
+#include "erasure/worker/process.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -14,6 +15,7 @@ void _PG_init() {
   erasure::pg::entry([] {
     // Each part defines its settings and hooks here.
     erasure::catalog::define_secrets_setting();
+    erasure::worker::initialize();
 
     erasure::pg::call(MarkGUCPrefixReserved, "erasure");
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "erasure/core/text.hpp"
 #include "erasure/jobs/receipt_table.hpp"
 
 namespace erasure::jobs {
@@ -25,6 +26,11 @@ std::vector<Job> jobs_of(const OperationId& id) {
     return true;
   });
   return jobs;
+}
+
+std::string error_class(std::string_view error) {
+  const std::string_view word = error.substr(0, error.find(':'));
+  return core::is_word(word, "_") ? std::string(word) : "step_failed";
 }
 
 void hasten(const OperationId& id, std::optional<Instant> not_before) {

@@ -41,6 +41,9 @@ enum class JobStatus : std::uint8_t { kPending, kRunning, kFailed };
 
 // A row of the jobs table.
 struct Job {
+  // Of an account's deletion.
+  std::string service() const { return queue.substr(kServiceQueuePrefix.size()); }
+
   OperationId operation_id{};
   int number = 0;  // within its operation
   int attempts = 0;
@@ -56,6 +59,8 @@ struct Job {
   std::optional<std::string> blocked_reason;
   std::optional<std::string> last_error;
   std::optional<std::string> error_message;
+
+  Instant was_due_at = 0;  // not stored: the run_at that a claim replaced
 };
 
 // Makes an operation's waiting jobs due now, as when a scheduled deletion is brought forward or a hold ends.
@@ -68,5 +73,8 @@ void retry(const OperationId& id);
 void reconcile(const OperationId& id, int number, bool revived);
 
 std::vector<Job> jobs_of(const OperationId& id);
+
+// The word that a job's last_error starts with, which is all of it that a log may hold.
+std::string error_class(std::string_view error);
 
 }  // namespace erasure::jobs

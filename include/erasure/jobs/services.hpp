@@ -14,6 +14,8 @@ struct StoredService {
   std::string name;
   net::Service settings;
   bool adopted = false;  // false in a copy of the database, until adopt_services
+
+  bool operator==(const StoredService&) const = default;
 };
 
 std::vector<StoredService> all_services();
