@@ -4,6 +4,7 @@
 
 #include "erasure/core/text.hpp"
 #include "erasure/jobs/receipt_table.hpp"
+#include "erasure/jobs/wake.hpp"
 
 namespace erasure::jobs {
 namespace {
@@ -28,9 +29,9 @@ std::vector<Job> jobs_of(const OperationId& id) {
   return jobs;
 }
 
-std::string error_class(std::string_view error) {
+std::string error_class(std::string_view error, const char* otherwise) {
   const std::string_view word = error.substr(0, error.find(':'));
-  return core::is_word(word, "_") ? std::string(word) : "step_failed";
+  return core::is_word(word, "_") ? std::string(word) : otherwise;
 }
 
 void hasten(const OperationId& id, std::optional<Instant> not_before) {
@@ -63,7 +64,9 @@ void reconcile(const OperationId& id, int number, bool revived) {
   JobTable table(kWrite);
   table.change(id, number, [&](Job& job) {
     if (revived) revive(job);
+    // Not a lease that any process holds, so it ends at once.
     if (job.status == JobStatus::kRunning && job.run_at == kNever) job.run_at = now();
+    wake_at_commit(job.queue, job.run_at);
     return Change::kUpdate;
   });
   ReceiptTable(kWrite).follow_jobs(id, table);

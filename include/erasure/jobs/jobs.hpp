@@ -75,6 +75,6 @@ void reconcile(const OperationId& id, int number, bool revived);
 std::vector<Job> jobs_of(const OperationId& id);
 
 // The word that a job's last_error starts with, which is all of it that a log may hold.
-std::string error_class(std::string_view error);
+std::string error_class(std::string_view error, const char* otherwise = "step_failed");
 
 }  // namespace erasure::jobs

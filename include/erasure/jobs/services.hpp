@@ -18,6 +18,14 @@ struct StoredService {
   bool operator==(const StoredService&) const = default;
 };
 
+// Replaces the service of the same name. `config` is JSON. Raises 22023 for settings that cannot be used.
+void add_service(const std::string& name, const std::string& kind, const std::string& config);
+
+// Raises 2BP01 while a registration, a resource or a job needs it. Sends a notice if there is none.
+void drop_service(const std::string& name);
+
+void adopt_services();
+
 std::vector<StoredService> all_services();
 
 // Raises 42704, with a hint, if there is none of that name.
