@@ -23,7 +23,9 @@ const TriggerData& trigger_of(const pg::Call& call) {
 
 ERASURE_FUNCTION(erasure_refuse_change) {
   const Trigger& trigger = *trigger_of(call).tg_trigger;
-  const auto argument = [&](int position) { return position < trigger.tgnargs ? trigger.tgargs[position] : ""; };
+  const auto argument = [&](int position) {
+    return position < trigger.tgnargs ? trigger.tgargs[position] : "";
+  };
   pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, argument(0), {}, argument(1));
 }
 
@@ -36,10 +38,11 @@ ERASURE_FUNCTION(erasure_job_updated) {
   const auto after = [&](const char* column) {
     return pg::Tuple{trigger.tg_newtuple, descriptor}[SPI_fnumber(descriptor, column)];
   };
-  const bool revived = after("status").text() == "pending" &&
-                       (before("status").text() != "pending" || after("attempts").integer() < before("attempts").integer());
-  jobs::reconcile(jobs::to_operation_id(after("operation_id").datum()), static_cast<int>(after("number").integer()),
-                  revived);
+  const bool revived =
+      after("status").text() == "pending" &&
+      (before("status").text() != "pending" || after("attempts").integer() < before("attempts").integer());
+  jobs::reconcile(jobs::to_operation_id(after("operation_id").datum()),
+                  static_cast<int>(after("number").integer()), revived);
   return pg::Call::nothing();
 }
 

@@ -2,7 +2,7 @@
 
 #include "erasure/core/text.hpp"
 #include "erasure/fence/argument.hpp"
-#include "erasure/fence/fences.hpp"
+#include "erasure/fence/key.hpp"
 #include "erasure/jobs/receipts.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/sql.hpp"
@@ -34,10 +34,11 @@ ERASURE_FUNCTION(erasure_operation_ids) {
     hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
   }
   // The fence also knows those who were erased along with another.
-  return call.result(pg::query(R"(SELECT ARRAY(SELECT operation_id FROM erasure.receipts WHERE key_hash = ANY ($1)
-                                               UNION SELECT operation_id FROM erasure.fences WHERE hash = ANY ($1)))",
-                               {pg::Value::array(BYTEAOID, hashes)})
-                         .scalar());
+  return call.result(
+      pg::query(R"(SELECT ARRAY(SELECT operation_id FROM erasure.receipts WHERE key_hash = ANY ($1)
+                                               UNION SELECT operation_id FROM erasure.fences WHERE key_hash = ANY ($1)))",
+                {pg::Value::array(BYTEAOID, hashes)})
+          .scalar());
 }
 
 ERASURE_FUNCTION(erasure_retry) {

@@ -37,7 +37,8 @@ std::optional<jobs::Receipt> wait_for(const jobs::OperationId& id, jobs::Instant
   return jobs::wait_for(id, deadline, [](jobs::Instant until) { worker::sleep_until(until); });
 }
 
-void run_jobs(worker::Transactions& transactions, std::optional<jobs::OperationId> only, jobs::Instant deadline) {
+void run_jobs(worker::Transactions& transactions, std::optional<jobs::OperationId> only,
+              jobs::Instant deadline) {
   try {
     worker::Runner(transactions, only).run_until(deadline, !only);
   } catch (const worker::Unavailable& reason) {

@@ -6,7 +6,6 @@
 #include "erasure/pg/function.hpp"
 #include "erasure/worker/calls.hpp"
 
-
 namespace erasure {
 namespace {
 
@@ -51,7 +50,8 @@ net::Outcome probe(const std::string& service) {
 
 ERASURE_FUNCTION(erasure_add_service) {
   require_superuser("add_service");
-  jobs::add_service(name_argument(call, "name"), call.text(1, "kind"), pg::to_text(JSONBOID, call.datum(2, "config")));
+  jobs::add_service(name_argument(call, "name"), call.text(1, "kind"),
+                    pg::to_text(JSONBOID, call.datum(2, "config")));
   return pg::Call::nothing();
 }
 

@@ -97,8 +97,7 @@ bool Leases::renew(Job& job, const StepResult& result, std::chrono::milliseconds
   return held;
 }
 
-bool Leases::settle(Job& job, const StepResult& result,
-                    const std::optional<std::string>& error_message) {
+bool Leases::settle(Job& job, const StepResult& result, const std::optional<std::string>& error_message) {
   if (result.next == Next::kDone) return complete(job, nullptr);
   Job settled;
   const bool held = change_leased(job, [&](Job& stored) {
@@ -135,8 +134,8 @@ void Leases::recover(std::string_view queue, bool also_blocked) {
 
 bool Leases::change_leased(const Job& job, const std::function<Change(Job&)>& decide) {
   return jobs_.change(job.operation_id, job.number, [&](Job& stored) {
-    const bool held = stored.status == job.status && stored.leased_by == job.leased_by &&
-                      stored.run_at == job.run_at;
+    const bool held =
+        stored.status == job.status && stored.leased_by == job.leased_by && stored.run_at == job.run_at;
     return held ? decide(stored) : Change::kNone;
   });
 }

@@ -52,7 +52,8 @@ Instant Queue::first_due(JobTable& table) const {
   return first;
 }
 
-void Queue::read(Leases& leases, const std::string& blocker, std::chrono::microseconds least_wait, const JobTable::Visitor& visit) {
+void Queue::read(Leases& leases, const std::string& blocker, std::chrono::microseconds least_wait,
+                 const JobTable::Visitor& visit) {
   if (!recovered_ && !options_.only) {
     leases.recover(name_, options_.recheck_blocked);
     recovered_ = true;

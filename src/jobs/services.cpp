@@ -19,7 +19,8 @@ constexpr size_t kMaxNameBytes = 63;
 
 net::Service parse(const std::string& kind, const std::string& config) {
   try {
-    return net::Service::parse(kind, pg::call(pg_server_to_any, config.c_str(), static_cast<int>(config.size()), PG_UTF8));
+    return net::Service::parse(
+        kind, pg::call(pg_server_to_any, config.c_str(), static_cast<int>(config.size()), PG_UTF8));
   } catch (const net::InvalidSetting& invalid) {
     pg::bad_argument(invalid.what(), {}, invalid.hint());
   }

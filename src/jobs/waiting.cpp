@@ -40,7 +40,8 @@ std::optional<Receipt> wait_for(const OperationId& id, Instant deadline,
     // The jobs first: a receipt that is read after them is no older than they are.
     const std::optional<Trouble> trouble = trouble_of(id);
     std::optional<Receipt> receipt = find_receipt(id);
-    if (!receipt || receipt->status == ReceiptStatus::kCompleted || receipt->status == ReceiptStatus::kCancelled) {
+    if (!receipt || receipt->status == ReceiptStatus::kCompleted ||
+        receipt->status == ReceiptStatus::kCancelled) {
       return receipt;
     }
     if (receipt->uncommitted) {
@@ -53,7 +54,8 @@ std::optional<Receipt> wait_for(const OperationId& id, Instant deadline,
       return receipt;
     }
     // Each look costs microseconds, and adds at most a twentieth to the wait.
-    const auto pause = std::clamp<std::chrono::microseconds>(std::chrono::microseconds(waited / 20), 1ms, 100ms);
+    const auto pause =
+        std::clamp<std::chrono::microseconds>(std::chrono::microseconds(waited / 20), 1ms, 100ms);
     sleep_until(std::min(deadline, from_now(pause)));
   }
 }

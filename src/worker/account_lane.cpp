@@ -128,13 +128,12 @@ class AccountLane : public Lane {
       jobs::Queue& queue = queue_of(name);
       std::chrono::microseconds pause = 0ms;
       if (endpoint.blocker.empty()) {
-        const size_t capacity = calls_.capacity(name);
-        for (Job& job : queue.claim(leases, capacity, calls_.lease_for(name))) {
+        for (Job& job : queue.claim(leases, calls_.capacity(name), calls_.lease_for(name))) {
           claims.push_back({std::move(job), {}});
         }
         // With no throttle, the backlog goes on as soon as one of the service's calls ends.
         pause = calls_.throttled_for(name);
-        if (pause == 0ms) pause = kLongestGather * (capacity == 0 ? 10 : 1);
+        if (pause == 0ms) pause = kIdleReadInterval;
       } else {
         queue.block(leases, endpoint.blocker);
       }

@@ -102,10 +102,10 @@ int64_t schedule(const std::string& cron) {
   if (cron.size() > kMaxScheduleBytes) pg::bad_argument("cron is too long to be a schedule");
   const std::string arguments = job_name() + ", " + pg::literal(cron) + ", 'CALL erasure.run_due()'";
   // pg_cron lets fewer roles call the second.
-  const int64_t job = run_with_cron(
-      cron_database() == MyDatabaseId
-          ? "SELECT cron.schedule(" + arguments + ")"
-          : "SELECT cron.schedule_in_database(" + arguments + ", " + pg::literal(database_name()) + ")");
+  const int64_t job =
+      run_with_cron(cron_database() == MyDatabaseId ? "SELECT cron.schedule(" + arguments + ")"
+                                                    : "SELECT cron.schedule_in_database(" + arguments + ", " +
+                                                          pg::literal(database_name()) + ")");
   pg::query(R"(INSERT INTO erasure.cron_schedules VALUES ($1, $2)
                ON CONFLICT (database_oid) DO UPDATE SET job_id = excluded.job_id)",
             {MyDatabaseId, job});

@@ -63,7 +63,8 @@ bool may_claim(Oid database, const Claim& claim) {
     HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
     if (!HeapTupleIsValid(row)) return false;
     const auto* form = reinterpret_cast<const FormData_pg_database*>(GETSTRUCT(row));
-    const bool may = has_privs_of_role(GetUserId(), form->datdba) || (form->datistemplate && claim.lock == ShareLock);
+    const bool may =
+        has_privs_of_role(GetUserId(), form->datdba) || (form->datistemplate && claim.lock == ShareLock);
     ReleaseSysCache(row);
     return may;
   });
@@ -96,15 +97,15 @@ void evict_workers(const Claim& claim) {
   }
 }
 
-void before_utility(PlannedStmt* statement, const char* text, bool read_only_tree, ProcessUtilityContext context,
-                    ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
-                    QueryCompletion* completion) {
+void before_utility(PlannedStmt* statement, const char* text, bool read_only_tree,
+                    ProcessUtilityContext context, ParamListInfo parameters, QueryEnvironment* environment,
+                    DestReceiver* destination, QueryCompletion* completion) {
   pg::entry([&] {
     const Claim claim = claim_of(statement->utilityStmt);
     if (claim.database != nullptr) evict_workers(claim);
   });
-  (next_hook != nullptr ? next_hook : standard_ProcessUtility)(statement, text, read_only_tree, context, parameters,
-                                                               environment, destination, completion);
+  (next_hook != nullptr ? next_hook : standard_ProcessUtility)(
+      statement, text, read_only_tree, context, parameters, environment, destination, completion);
 }
 
 }  // namespace

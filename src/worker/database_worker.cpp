@@ -69,7 +69,8 @@ class Worker {
   void advance() {
     if (reload_settings_if_asked()) runner_.wake(jobs::kDawn);
     Instant woken_for = jobs::kNever;
-    const bool seated = seat_.edit([&](Seat& seat) { woken_for = std::exchange(seat.wake.earliest, jobs::kNever); });
+    const bool seated =
+        seat_.edit([&](Seat& seat) { woken_for = std::exchange(seat.wake.earliest, jobs::kNever); });
     if (woken_for != jobs::kNever) runner_.wake(woken_for);
 
     const bool crowded = SwitchboardLock()->crowded;

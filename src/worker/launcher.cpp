@@ -46,7 +46,8 @@ void dismiss_workers(int /*code*/, Datum /*argument*/) {
 }
 
 Instant next_visit_after(const Seat& seat) {
-  if (seat.next_visit != jobs::kDawn) return std::max(std::min(seat.next_visit, seat.wake.earliest), jobs::now());
+  if (seat.next_visit != jobs::kDawn)
+    return std::max(std::min(seat.next_visit, seat.wake.earliest), jobs::now());
   // It was stopped. One that was refused its connection would fill the log if it came back at once.
   return jobs::from_now(seat.connected || seat.evicted ? kRestartDelay : kListingInterval);
 }
@@ -72,7 +73,8 @@ class Launcher {
   void collect_stopped_workers() {
     for (size_t i = 0; i < handles.size(); ++i) {
       pid_t pid = 0;
-      if (handles[i] == nullptr || pg::call(GetBackgroundWorkerPid, handles[i], &pid) != BGWH_STOPPED) continue;
+      if (handles[i] == nullptr || pg::call(GetBackgroundWorkerPid, handles[i], &pid) != BGWH_STOPPED)
+        continue;
       pfree(std::exchange(handles[i], nullptr));
       const Seat seat = std::exchange(SwitchboardLock()->seats[i], {});
       visits_[seat.wake.post] = {.at = next_visit_after(seat)};
@@ -141,7 +143,8 @@ class Launcher {
 
   // Returns when to look again.
   Instant start_workers() {
-    const bool crowded = !std::ranges::all_of(due_posts(), [&](const auto& due) { return start(due.second); });
+    const bool crowded =
+        !std::ranges::all_of(due_posts(), [&](const auto& due) { return start(due.second); });
     announce_crowding(crowded);
     if (crowded) return jobs::from_now(kRestartDelay);
     Instant next = jobs::kNever;

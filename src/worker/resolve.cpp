@@ -32,7 +32,9 @@ void resolve(const jobs::OperationId& id, const std::string& reason) {
 
   std::vector<Job> stuck = jobs::jobs_of(id);
   const bool any_failed = std::ranges::count(stuck, JobStatus::kFailed, &Job::status) > 0;
-  std::erase_if(stuck, [&](const Job& job) { return any_failed ? job.status != JobStatus::kFailed : !job.blocked_reason; });
+  std::erase_if(stuck, [&](const Job& job) {
+    return any_failed ? job.status != JobStatus::kFailed : !job.blocked_reason;
+  });
   if (stuck.empty()) {
     pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
               "operation " + jobs::to_string(id) + " has no failed or blocked step");

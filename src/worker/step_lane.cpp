@@ -24,7 +24,8 @@ constexpr size_t kMaxCallsUnderWay = 256;
 // A replica that is delayed on purpose never catches up, so a paused purge still gets a turn this often.
 constexpr std::chrono::milliseconds kLongestPause = 1min;
 constexpr const char* kReplicaLagReason =
-    "replica_lag: A replica is further behind than erasure.max_replica_lag. The purge goes on as it catches up.";
+    "replica_lag: A replica is further behind than erasure.max_replica_lag. The purge goes on as it catches "
+    "up.";
 
 bool replicas_lag() {
   const int64_t limit = settings::max_replica_lag().count();
@@ -141,14 +142,16 @@ class StepLane : public Lane {
     eager_ = true;  // it may queue jobs
     jobs::StepResult result;
     const auto error = error_from([&] {
-      transactions_.run([&] { run_confined([&] { result = chore.work->step({.budget = settings::batch_time()}); }); });
+      transactions_.run(
+          [&] { run_confined([&] { result = chore.work->step({.budget = settings::batch_time()}); }); });
     });
     if (!error) {
       if (result.next == jobs::StepResult::Next::kMore && !paused_) chores_.push_back(std::move(chore));
       return;
     }
     pg::report(WARNING, "erasure could not run " + chore.name + ": " + error->sqlstate());
-    transactions_.run([&] { try_confined([&] { chore.work->note_error(result_of(*error, false).reason); }); });
+    transactions_.run(
+        [&] { try_confined([&] { chore.work->note_error(result_of(*error, false).reason); }); });
     if (scheduled_ && is_cancel(*error)) throw pg::Error(*error);
   }
 

@@ -40,7 +40,8 @@ class Queue {
   Instant first_due(JobTable& table) const;
 
  private:
-  void read(Leases& leases, const std::string& blocker, std::chrono::microseconds least_wait, const JobTable::Visitor& visit);
+  void read(Leases& leases, const std::string& blocker, std::chrono::microseconds least_wait,
+            const JobTable::Visitor& visit);
 
   std::string name_;
   Options options_;

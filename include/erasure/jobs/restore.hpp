@@ -6,7 +6,8 @@ namespace erasure::jobs {
 // If this session is loading a dump: keeps every runner out of the database until the session ends.
 void hold_jobs_if_restoring();
 
-// Whether another session is loading a dump. If none is, none starts on the jobs before this transaction ends.
+// Whether another session is loading a dump. If none is, none starts on the jobs before this transaction
+// ends.
 bool restore_in_progress();
 
 }  // namespace erasure::jobs

@@ -38,7 +38,7 @@ struct Seat {
   int pid = 0;
   Latch* latch = nullptr;
   bool connected = false;
-  bool evicted = false;  // a command needs the database to itself
+  bool evicted = false;        // a command needs the database to itself
   Instant next_visit = kDawn;  // the worker's parting word; kNever if the extension is not installed
 };
 

@@ -9,8 +9,8 @@
 
 namespace erasure::worker {
 
-// Runs `step` under erasure.step_timeout and a short lock timeout, in a restricted operation whose settings are
-// undone, and with nothing deferred: at commit a trigger would run as the worker's superuser.
+// Runs `step` under erasure.step_timeout and a short lock timeout, in a restricted operation whose settings
+// are undone, and with nothing deferred: at commit a trigger would run as the worker's superuser.
 void run_confined(const std::function<void()>& step);
 
 // The same in a subtransaction, letting any error go: for notes that must not cost the record of a failure.

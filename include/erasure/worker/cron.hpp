@@ -6,7 +6,8 @@
 
 namespace erasure::worker {
 
-// Returns the job's id. If pg_cron lives in another database, this takes effect whether or not the caller commits.
+// Returns the job's id. If pg_cron lives in another database, this takes effect whether or not the caller
+// commits.
 int64_t schedule(const std::string& cron);
 
 // Returns whether there was a job.

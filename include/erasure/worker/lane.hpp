@@ -38,10 +38,11 @@ class Lane : pg::Pinned {
 };
 
 // Deletes accounts at identity providers, many to a transaction.
-std::unique_ptr<Lane> make_account_lane(Transactions& transactions, Calls& calls, jobs::Queue::Options options);
+std::unique_ptr<Lane> make_account_lane(Transactions& transactions, Calls& calls,
+                                        jobs::Queue::Options options);
 
-// Runs the steps of long operations, which take turns. A `scheduled` lane is run_due's: it takes purges whatever
-// erasure.purge_in_worker says, does the chores once, and ends if its session is cancelled.
+// Runs the steps of long operations, which take turns. A `scheduled` lane is run_due's: it takes purges
+// whatever erasure.purge_in_worker says, does the chores once, and ends if its session is cancelled.
 std::unique_ptr<Lane> make_step_lane(Transactions& transactions, Calls& calls, jobs::Queue::Options options,
                                      bool scheduled);
 

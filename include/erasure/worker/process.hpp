@@ -1,4 +1,5 @@
-// What the background processes share. There is one launcher, and for each database with work a worker to a lane.
+// What the background processes share. There is one launcher, and for each database with work a worker to a
+// lane.
 #pragma once
 
 #include "erasure/jobs/clock.hpp"
@@ -33,9 +34,9 @@ void sleep_until(jobs::Instant deadline, int descriptor = -1);
 }  // namespace erasure::worker
 
 // The main function of a background worker, which the postmaster finds by name.
-#define ERASURE_WORKER_MAIN(symbol)                                                       \
-  static void symbol##_body(Datum argument);                                              \
-  extern "C" [[gnu::visibility("default")]] void symbol(Datum argument) {                 \
-    erasure::pg::entry([&] { symbol##_body(argument); });                                 \
-  }                                                                                       \
+#define ERASURE_WORKER_MAIN(symbol)                                       \
+  static void symbol##_body(Datum argument);                              \
+  extern "C" [[gnu::visibility("default")]] void symbol(Datum argument) { \
+    erasure::pg::entry([&] { symbol##_body(argument); });                 \
+  }                                                                       \
   static void symbol##_body([[maybe_unused]] Datum argument)
