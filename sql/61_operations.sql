@@ -4,12 +4,12 @@ CREATE VIEW erasure.operations AS
          j.next_attempt_at
   FROM erasure.receipts r
   LEFT JOIN LATERAL (
-    SELECT pg_catalog.min(blocked_reason) AS blocked_reason,
-           (pg_catalog.array_agg(last_error ORDER BY last_error IS NULL, run_at DESC))[1] AS last_error,
-           pg_catalog.max(attempts) AS attempts,
-           pg_catalog.min(run_at) FILTER (WHERE status OPERATOR(pg_catalog.=) 'pending') AS next_attempt_at
+    SELECT min(blocked_reason) AS blocked_reason,
+           (array_agg(last_error ORDER BY last_error IS NULL, run_at DESC))[1] AS last_error,
+           max(attempts) AS attempts,
+           min(run_at) FILTER (WHERE status = 'pending') AS next_attempt_at
     FROM erasure.jobs
-    WHERE r.open_jobs OPERATOR(pg_catalog.>) 0 AND jobs.operation_id OPERATOR(pg_catalog.=) r.operation_id
+    WHERE r.open_jobs > 0 AND jobs.operation_id = r.operation_id
   ) j ON true;
 COMMENT ON VIEW erasure.operations IS 'Every operation, and why it has not ended. It shows no subject';
 
@@ -18,18 +18,18 @@ CREATE FUNCTION erasure.worker_alive() RETURNS boolean
 COMMENT ON FUNCTION erasure.worker_alive() IS 'Whether the process that starts background workers is running';
 
 CREATE VIEW erasure.health AS
-  SELECT pg_catalog.count(DISTINCT operation_id) FILTER (WHERE failed) AS failed,
-         pg_catalog.count(DISTINCT operation_id) FILTER (WHERE blocked) AS blocked,
-         pg_catalog.count(DISTINCT operation_id) FILTER (WHERE late AND NOT blocked) AS overdue,
-         pg_catalog.max(age) FILTER (WHERE NOT failed AND age OPERATOR(pg_catalog.>=) '0') AS oldest_pending,
+  SELECT count(DISTINCT operation_id) FILTER (WHERE failed) AS failed,
+         count(DISTINCT operation_id) FILTER (WHERE blocked) AS blocked,
+         count(DISTINCT operation_id) FILTER (WHERE late AND NOT blocked) AS overdue,
+         max(age) FILTER (WHERE NOT failed AND age >= '0') AS oldest_pending,
          erasure.worker_alive() AS worker_alive
   FROM (SELECT operation_id,
-               status OPERATOR(pg_catalog.=) 'failed' AS failed,
+               status = 'failed' AS failed,
                blocked_reason IS NOT NULL AS blocked,
-               run_at OPERATOR(pg_catalog.<) (moment OPERATOR(pg_catalog.-) interval '5 minutes') AS late,
-               moment OPERATOR(pg_catalog.-) first_due_at AS age
-        FROM erasure.jobs, pg_catalog.clock_timestamp() AS moment
-        WHERE pg_catalog.isfinite(first_due_at)) j;
+               run_at < (moment - interval '5 minutes') AS late,
+               moment - first_due_at AS age
+        FROM erasure.jobs, clock_timestamp() AS moment
+        WHERE isfinite(first_due_at)) j;
 COMMENT ON VIEW erasure.health IS 'One row to alert on';
 COMMENT ON COLUMN erasure.health.overdue IS 'Operations with a job that has been due for five minutes.';
 COMMENT ON COLUMN erasure.health.oldest_pending IS 'The age of the oldest pending job, from when it was first due.';
@@ -47,7 +47,7 @@ COMMENT ON FUNCTION erasure.status(bigint, uuid) IS 'The same as for text';
 
 CREATE FUNCTION erasure.http_status(receipt jsonb) RETURNS int
   LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-  RETURN CASE WHEN (receipt OPERATOR(pg_catalog.->>) 'status') OPERATOR(pg_catalog.=) 'pending' THEN 202 ELSE 200 END;
+  RETURN CASE WHEN (receipt ->> 'status') = 'pending' THEN 202 ELSE 200 END;
 COMMENT ON FUNCTION erasure.http_status(jsonb) IS '202 for a pending receipt, and otherwise 200';
 
 CREATE FUNCTION erasure.wait_for(operation_id uuid, timeout interval DEFAULT NULL) RETURNS jsonb

@@ -19,9 +19,9 @@ COMMENT ON FUNCTION erasure.probe(text) IS
 CREATE VIEW erasure.services AS
   SELECT s.name, s.kind, s.config,
          EXISTS (SELECT FROM erasure.service_homes h
-                 JOIN pg_catalog.pg_database d ON d.oid OPERATOR(pg_catalog.=) h.database_oid
-                 WHERE h.name OPERATOR(pg_catalog.=) s.name
-                   AND d.datname OPERATOR(pg_catalog.=) pg_catalog.current_database()) AS adopted
+                 JOIN pg_catalog.pg_database d ON d.oid = h.database_oid
+                 WHERE h.name = s.name
+                   AND d.datname = current_database()) AS adopted
   FROM erasure.service_settings s;
 COMMENT ON VIEW erasure.services IS 'The services. One that is not adopted is not called from this database';
 

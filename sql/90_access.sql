@@ -1,8 +1,8 @@
 -- Every function, view and table is either listed here or commented as "Internal"; a test sees to that.
 CREATE VIEW erasure.access_levels AS
-  SELECT pg_catalog.unnest(pg_catalog.string_to_array(names, ' ')) AS name, levels
+  SELECT unnest(string_to_array(names, ' ')) AS name, levels
   FROM (VALUES
-    ('{guard,app,admin}'::pg_catalog.text[],
+    ('{guard,app,admin}'::text[],
      'guard_subject reject_fenced_subject is_fenced guard_workspace workspace_accepts_writes'),
     ('{app,admin}',
      'erase_subject erase_subject_and_wait status http_status wait_for find_operations '
