@@ -94,8 +94,9 @@ def queued(run: Run) -> Iterator[Result]:
 
 
 def replica_lag(run: Run) -> Iterator[Result]:
-    pause = 1.0
-    with run.server.trial(register_workspaces) as database:
+    # The default limit is longer than the whole purge.
+    set_limit = statement("ALTER SYSTEM SET erasure.max_replica_lag = '200 ms'")
+    with run.server.trial(register_workspaces, set_limit, statement("SELECT pg_reload_conf()")) as database:
         standby = run.server.cluster.standby({"shared_buffers": "128MB", "fsync": "off"})
         try:
             replica = standby.database("postgres")
@@ -106,7 +107,7 @@ def replica_lag(run: Run) -> Iterator[Result]:
 
             def stands_still() -> bool:
                 before = database.row(progress, operation)
-                time.sleep(pause)
+                time.sleep(1)
                 return database.row(progress, operation) == before
 
             poll(stands_still)
@@ -117,7 +118,11 @@ def replica_lag(run: Run) -> Iterator[Result]:
         finally:
             standby.destroy()
     title = "Rows that a purge holds back while a replica's replay stands still"
-    note = "it finished once replay went on" if status == "pending" else "it never paused"
+    note = (
+        "with the limit at 200 ms; it finished once replay went on"
+        if status == "pending"
+        else "it never paused"
+    )
     yield Result(title, 100 * (1 - deleted / total), at_least(1, "%"), note=note)
 
 
