@@ -37,9 +37,17 @@ std::string named(const Participant& participant) {
   return "Participant \"" + participant.name + "\"";
 }
 
-std::string shortened(std::string_view text) {
-  const int length = static_cast<int>(std::min<size_t>(text.size(), INT32_MAX));
-  return std::string(text.substr(0, pg::call(pg_mbcliplen, text.data(), length, kMaxReasonBytes)));
+// Monitors read the reason, and must not learn a subject from it.
+std::string fit_to_show(std::string reason, const Run& run) {
+  constexpr std::string_view kMask = "[subject]";
+  if (run.scope == catalog::Scope::subject) {
+    for (size_t at = reason.find(run.key); at != std::string::npos;
+         at = reason.find(run.key, at + kMask.size())) {
+      reason.replace(at, run.key.size(), kMask);
+    }
+  }
+  reason.resize(pg::call(pg_mbcliplen, reason.c_str(), static_cast<int>(reason.size()), kMaxReasonBytes));
+  return reason;
 }
 
 StepResult finished(Step& step) {
@@ -110,7 +118,8 @@ StepResult call_purge(const Run& run, Step& step, const jobs::StepInput& input, 
     return StepResult::wait(kAskAgainAfter);
   }
   if (word == "blocked") {
-    const std::string reason = is_bare ? "" : shortened(core::trim(answer.substr(colon + 1)));
+    const std::string reason =
+        is_bare ? "" : fit_to_show(std::string(core::trim(answer.substr(colon + 1))), run);
     return StepResult::blocked(named(participant) + " is blocked" + (reason.empty() ? "." : ": " + reason));
   }
   // The answer is not repeated, because it could hold anything.

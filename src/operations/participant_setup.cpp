@@ -5,6 +5,7 @@
 #include "erasure/jobs/services.hpp"
 #include "erasure/jobs/wake.hpp"
 #include "erasure/operations/participants.hpp"
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
@@ -193,7 +194,7 @@ void add_store_resource(const NewStoreResource& resource) {
   pg::Value table = pg::Value::null(OIDOID);
   std::string expression;
   if (const auto source = target.keys_from()) {
-    const catalog::TablePrefix prefix = catalog::split_table_prefix(*source);
+    const catalog::TablePrefix prefix = catalog::split_table_prefix(pg::from_utf8(*source));
     table = catalog::owned_table(prefix.table);
     expression = prefix.rest;
   }

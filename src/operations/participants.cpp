@@ -4,6 +4,7 @@
 #include <map>
 
 #include "erasure/catalog/relations.hpp"
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
@@ -161,7 +162,7 @@ class Loader {
 
   void resolve_columns(StoreResource& store) {
     for (const std::string& column : store.target.columns()) {
-      store.columns.push_back(catalog::resolve_column(plan_->start, column));
+      store.columns.push_back(catalog::resolve_column(plan_->start, pg::from_utf8(column)));
     }
     if (!store.columns.empty() && !catalog::is_unique(plan_->start, store.columns)) {
       pg::bad_argument(
@@ -275,7 +276,8 @@ void refuse_stale(const Participant& participant, const Resource& resource) {
 net::Target parse_target(const std::string& service_kind, const std::string& json) {
   try {
     return net::Target::parse(
-        service_kind.empty() ? std::nullopt : std::optional(net::parse_kind(service_kind)), json);
+        service_kind.empty() ? std::nullopt : std::optional(net::parse_kind(service_kind)),
+        pg::to_utf8(json));
   } catch (const net::InvalidSetting& invalid) {
     pg::bad_argument(invalid.what(), {}, invalid.hint());
   }

@@ -4,23 +4,16 @@
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/jobs/receipts.hpp"
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
-
-extern "C" {
-#include "mb/pg_wchar.h"
-}
 
 namespace erasure::operations {
 namespace {
 
 using jobs::StepResult;
-
-// Stores speak UTF-8, whatever the database's encoding.
-std::string to_utf8(const std::string& text) {
-  return pg::call(pg_server_to_any, text.c_str(), static_cast<int>(text.size()), PG_UTF8);
-}
+using pg::to_utf8;
 
 StepResult call(const StoreResource& store, decltype(net::Task::work) work) {
   net::Task task;
