@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "erasure/pg/boundary.hpp"
+#include "erasure/catalog/relations.hpp"
+#include "erasure/pg/session.hpp"
 
 namespace erasure::catalog {
 
@@ -17,6 +18,7 @@ struct Term {
   std::string column;     // the bare name, if the term is a plain column
   Oid type = InvalidOid;  // the base type, for a domain
   Oid collation = InvalidOid;
+  std::string text;  // normalized
 };
 
 // Columns or expressions of one table. In statements the table has its own bare name as an alias.
@@ -45,8 +47,24 @@ Key parse_key(Oid table, const std::string& text, const std::string& search_path
 Fragment parse_condition(Oid table, const std::string& text, const std::string& search_path);
 Fragment parse_assignments(Oid table, const std::string& text, const std::string& search_path);
 
+// Whether parse_key would find nothing but column names.
+bool are_columns(Oid table, const std::string& text);
+
 // A key of plain columns, by their exact names.
 Key column_key(Oid table, const std::vector<std::string>& columns);
+Key column_key(Oid table, const std::vector<Column>& columns);
+
+// The normalized text of an analyzed expression on a table.
+std::string expression_text(Oid table, Node* expression);
+
+// Whether two keys have the same terms, in any order.
+bool same_terms(const Key& one, const Key& other);
+
+// Settings under which fragments are parsed, so that their text always means the same.
+class FragmentSettings : pg::Settings {
+ public:
+  explicit FragmentSettings(const std::string& search_path);
+};
 
 // The exact name of the column that a user means: as written, or else as SQL would read it.
 std::string resolve_column(Oid table, const std::string& text);

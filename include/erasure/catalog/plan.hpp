@@ -37,6 +37,7 @@ struct Comparison {
   Oid collation = InvalidOid;
   bool child_is_array = false;  // the child matches by element
   bool parent_as_text = false;  // the parent's value is compared in its text form
+  bool child_as_text = false;   // or the child's is
 };
 
 enum class Origin : uint8_t { foreign_key, link, link_by_name, inheritance };
@@ -56,6 +57,7 @@ struct Edge {
   // False if some partition of the child lacks the foreign key, so that the server does not enforce it.
   bool enforced = false;
   char on_delete = 0;                        // a foreign key's confdeltype
+  bool parent_is_unique = true;              // a link may name a value that several parents hold
   std::vector<std::string> cleared_columns;  // what detach sets
 
   // Conditional steps in name order, then the unconditional one.
@@ -76,6 +78,7 @@ struct Table {
   bool deletable = false;       // some path of deleting steps leads here from the root
   bool reached = false;         // it is deletable, or refers to a table that is
   std::optional<Scope> root_of;
+  int position = 0;  // in Plan::children_first
 };
 
 struct Plan {
@@ -93,6 +96,7 @@ struct Plan {
 
   // Links and rules that a migration left stale, each a sentence that names the rule.
   std::vector<std::string> problems;
+  std::unordered_map<std::string, std::string> problem_by_entry;
 
   uint64_t generation = 0;
   size_t fingerprint = 0;  // equal for plans that would do the same
@@ -101,6 +105,8 @@ struct Plan {
   const Table& table(Oid oid) const;
   // The reached tables, children before their parents as far as cycles allow; the start is last.
   std::vector<Oid> children_first;
+  // The reached edges that restrict or retain.
+  std::vector<int> protecting_edges;
 };
 
 using PlanPtr = std::shared_ptr<const Plan>;
@@ -112,12 +118,30 @@ PlanPtr find_plan(Scope scope);
 // Raises RE006 if the scope is not registered or anything is stale.
 PlanPtr usable_plan(Scope scope);
 
+// A scope's plan as the registry stands, uncached. Without a registration it reaches nothing.
+PlanPtr build_plan(Scope scope);
+
 // A plan with no rules that starts from any table, for deletions that belong to neither scope.
 PlanPtr plan_from(Oid table, const std::string& search_path);
 
 // SQL that is true where a row of the edge's child refers to `parent_values`, one SQL expression of the
 // parent term's type for each term. The link's condition is not included.
 std::string refers_to(const Edge& edge, const std::vector<std::string>& parent_values);
+
+// The columns that a detach step clears by itself, beside its assignments.
+std::vector<std::string> cleared_by(const Edge& edge, const Step& step);
+
+// Those and its assignments' columns.
+std::vector<std::string> assigned_by(const Edge& edge, const Step& step);
+
+// Whether this is a key's own SET NULL on a NOT NULL column.
+bool nulls_required_column(const Edge& edge, const Step& step);
+
+// With subject_from: the one edge from the table of subs to the root, or null.
+const Edge* edge_of_subs(const Plan& plan);
+
+// Recomputes all that follows from the edges, in a plan whose edges or steps were edited.
+void index_plan(Plan& plan);
 
 // A set_rule call for this edge, ready to run.
 std::string set_rule_call(const Plan& plan, const Edge& edge, Action action);

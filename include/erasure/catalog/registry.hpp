@@ -39,6 +39,9 @@ struct Root {
   const Key& name_key() const { return subject_from.terms.empty() ? key : subject_from; }
 };
 
+// Raises unless the key columns can name exactly one root row.
+void check_root(const Root& root);
+
 // Null if the scope is not registered. Sees the latest committed registration; cheap once cached.
 std::shared_ptr<const Root> find_root(Scope scope);
 
@@ -52,6 +55,9 @@ uint64_t generation();
 
 // Makes generation() change when this table's definition does.
 void watch(Oid table);
+
+// The same for its constraints alone: the statistics that autovacuum writes leave caches in place.
+void watch_constraints(Oid table);
 
 // Changes generation() here at the next command, and everywhere at commit.
 void invalidate();

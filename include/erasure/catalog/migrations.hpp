@@ -1,0 +1,16 @@
+// Keeps stored names true through migrations. What cannot be carried along is marked stale, so that a
+// later column or table of the same name cannot quietly take its place.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "erasure/pg/boundary.hpp"
+
+namespace erasure::catalog {
+
+void after_column_renamed(Oid table, const std::string& old_name, const std::string& new_name);
+void after_column_dropped(Oid table, const std::string& name);
+void after_tables_dropped(const std::vector<Oid>& tables);
+
+}  // namespace erasure::catalog
