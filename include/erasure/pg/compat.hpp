@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/pg_proc_d.h"
 #include "executor/executor.h"
 #include "utils/acl.h"
+#include "utils/tuplesort.h"
 }
 
 namespace erasure::pg::compat {
@@ -51,6 +52,18 @@ inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, ESt
 #else
   ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL);
 #endif
+}
+
+// The value is a copy, in the current memory context.
+inline Datum next_sorted_datum(Tuplesortstate* sorter) {
+  Datum value = 0;
+  bool is_null = false;
+#if PG_VERSION_NUM >= 160000
+  tuplesort_getdatum(sorter, true, true, &value, &is_null, nullptr);
+#else
+  tuplesort_getdatum(sorter, true, &value, &is_null, nullptr);
+#endif
+  return value;
 }
 
 }  // namespace erasure::pg::compat

@@ -23,12 +23,13 @@ struct Goal {
   std::vector<Share> clear;
   // Rows that must stay: reaching one is a blocker.
   std::vector<Share> keep;
-  // With an empty `clear`: stop when only the last, whole sweep of the root row is left.
-  bool spare_root = false;
 };
 
 // What stands in the way of the goal now. Reads only the edges that could lead to a blocker.
 std::vector<Blocker> find_blockers(const Goal& goal);
+
+// Clears what is left of a goal's shares, all in the current transaction.
+Report clear_whole(const Goal& goal, const std::vector<Tap>& taps);
 
 struct Batch {
   Report report;

@@ -1,0 +1,82 @@
+// Where a purge has got to: a stack of tables from the root down, each with some rows whose children
+// are being cleared. All of it is hints, which survive commits and are proven again before use.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "erasure/sweep/proof.hpp"
+
+namespace erasure::sweep {
+
+struct Task {
+  enum class Kind : uint8_t {
+    remove,  // the rows go, if they can be proven to
+    pass,    // they stay, and lead to shares that go
+    update,  // they stay, and let go of their parent
+    unlink   // they go later, and let go now so that a cycle falls apart
+  };
+  Kind kind;
+  Hop hop;
+};
+
+// Addresses in one partition, in page order.
+struct Candidates {
+  Oid leaf = InvalidOid;
+  RowIds ids;
+};
+
+struct Level {
+  Oid table = InvalidOid;
+  Candidates parents;  // none at the root
+  std::deque<Task> tasks;
+
+  // Of the first task.
+  bool is_listed = false;
+  std::deque<Candidates> candidates;
+  size_t next = 0;                    // in the first candidates
+  size_t cleared_up_to = 0;           // the children of those before this have had their turn
+  std::pair<Oid, RowId> resume_at{};  // where the next listing starts, if the last was cut short
+  bool has_more = false;
+};
+
+class Descent {
+ public:
+  Descent(catalog::PlanPtr plan, const Goal& goal);
+
+  const catalog::PlanPtr& plan() const { return plan_; }
+
+  // Moves on to the next candidates, listing them if need be. Returns false when none are left.
+  // `level()` may have none afterwards, if this step only listed or left a level.
+  bool advance(Reader& reader, Anchor& anchor);
+  bool has_candidates() const { return !levels_.empty() && !levels_.back().candidates.empty(); }
+
+  const Task& task() const { return levels_.back().tasks.front(); }
+  std::vector<Hop> path() const;
+  // Up to `most` of the next candidates, all with their children cleared or all without.
+  Candidates peek(size_t most) const;
+  bool are_children_cleared() const { return levels_.back().next < levels_.back().cleared_up_to; }
+  void consume(size_t count);
+
+  bool can_descend() const;
+  // Turns to the children of the next `count` candidates, and comes back to those afterwards.
+  void descend(size_t count, bool breaks_cycles);
+
+ private:
+  std::deque<Task> tasks_below(Oid table, bool parents_go, bool breaks_cycles) const;
+  void list_candidates(Level& level, Reader& reader, Anchor& anchor);
+  bool is_on_stack(Oid table) const;
+
+  catalog::PlanPtr plan_;
+  const Goal& goal_;
+  std::vector<bool> edges_to_shares_;
+  std::vector<Level> levels_;
+  std::map<Oid, RowSet> passed_;
+};
+
+// The deleting edges on the paths from the root to these tables.
+std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> targets);
+std::vector<bool> edges_to_shares(const catalog::Plan& plan, const Goal& goal);
+
+}  // namespace erasure::sweep

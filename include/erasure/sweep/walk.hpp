@@ -1,0 +1,169 @@
+// The walk behind every sweep, dry run and batch.
+//
+// It takes some rows, keeps the keys that others refer to them by, and then, under a new snapshot,
+// acts on each edge with those keys. That is sound for the reason the server's own key triggers are: a
+// writer of a child holds FOR KEY SHARE on the parent, so the delete waits for it and the new snapshot
+// sees its row.
+//
+// Deletes come first, so that no row is updated on its way out; then the rows that stay; then
+// orphaned parents; then the triggers. If users' code ran, it all repeats, for the rows that it wrote.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "erasure/sweep/anchor.hpp"
+#include "erasure/sweep/purge.hpp"
+#include "erasure/sweep/writer.hpp"
+
+namespace erasure::sweep {
+
+// What a batch must know about the rest of its purge, to act as the whole sweep would.
+class Foresight {
+ public:
+  virtual ~Foresight() = default;
+  // Those of `rows` that the purge will delete.
+  virtual Rows doomed(const Rows& rows) = 0;
+  // Those whose parent by this edge it will delete.
+  virtual Rows bereaved(const catalog::Edge& edge, const Rows& rows) = 0;
+};
+
+struct WalkOptions {
+  bool is_dry = false;
+  const std::vector<Tap>* taps = nullptr;
+  const std::vector<Share>* keep = nullptr;
+  Anchor* anchor = nullptr;
+
+  // For a dry walk: the edges worth following, whether to hold rows FOR SHARE, and who wants them.
+  const std::vector<bool>* wanted_edges = nullptr;
+  bool locks_rows = false;
+  std::function<void(const Rows&)> on_taken = nullptr;
+
+  // For a batch: past this many rows below those it starts from, it throws OverBudget.
+  std::optional<int64_t> budget = std::nullopt;
+  Foresight* foresight = nullptr;
+};
+
+struct OverBudget : std::exception {};
+
+// Hides everything that this transaction does from now on from View::before.
+CommandId new_baseline();
+
+class Walk : pg::Pinned {
+ public:
+  Walk(catalog::PlanPtr plan, Reader& reader, Writer& writer, WalkOptions options);
+
+  // Ways to start: from the anchor, from rows that go, or from rows of an edge whose parent will.
+  void take_root();
+  void take(Rows rows, const catalog::Edge* edge = nullptr, const catalog::Step* step = nullptr);
+  // The same for rows that are known not to be another workspace's.
+  void take_proven(Rows rows, const catalog::Edge& edge) { take(std::move(rows), &edge); }
+  void keep(const catalog::Edge& edge, const catalog::Step& step, Rows rows, const Keys* keys = nullptr);
+
+  // Nothing, if a migration outdated the plan before any row was updated: a walk of the new plan from
+  // the same baseline then takes over. Blockers are in the report, and the caller must roll back.
+  std::optional<Report> finish();
+
+ private:
+  using RowSets = std::map<Oid, RowSet>;  // by partition
+
+  // The values of one key of a table, and the edges that refer to it.
+  struct Source {
+    const catalog::Edge* first_edge;
+    std::unique_ptr<KeySet> keys;
+    std::vector<int> edges;
+  };
+  struct TableState {
+    std::vector<Source> sources;
+    RowSets taken;
+    RowSets retained;
+    RowSets counted;
+  };
+  struct EdgeState {
+    KeySet* keys = nullptr;
+    size_t deleted_up_to = 0;  // positions in `keys`
+    size_t kept_up_to = 0;
+    RowSets settled;    // rows that stay, and have had their step
+    RowSets repointed;  // rows whose key some step has assigned
+    bool has_acted = false;
+    std::unique_ptr<KeySet> former_parents;
+    size_t orphans_up_to = 0;
+  };
+
+  // walk.cpp: rows that go.
+  bool run_round();
+  bool delete_all();
+  void visit_edge(const catalog::Edge& edge, size_t& position,
+                  const std::function<void(const catalog::Step&, Rows, const Keys&)>& act);
+  void act_while_deleting(const catalog::Edge& edge, const catalog::Step& step, Rows rows);
+  void spare_others(Rows& rows, const catalog::Edge* edge, const catalog::Step* step);
+  Rows remove(const Rows& rows, const catalog::Edge* edge);
+  void pass_on(const Rows& rows);
+  void queue(const Source& source);
+  void start_next_round();
+
+  // walk_keeping.cpp: rows that stay.
+  void keep_all();
+  void retain(const catalog::Edge& edge, const catalog::Step& step, const Rows& rows);
+  void update(const catalog::Edge* edge, const catalog::Step& step, const Rows& rows, const Keys* keys);
+  void apply_entangled_steps(const catalog::Edge& edge, const std::vector<std::string>& columns,
+                             const Rows& rows);
+  void make_tombstones();
+
+  // walk_orphans.cpp
+  void note_former_parents(const Rows& rows);
+  void delete_orphans(const catalog::Edge& edge);
+  Rows unreferenced(const Rows& parents);
+
+  // walk_checks.cpp: what stands in the way.
+  void check_edge(const catalog::Edge& edge);
+  void check_undecided(const catalog::Edge& edge, const Keys& keys);
+  void check_dangling(const catalog::Edge& edge, const Keys& keys);
+  void check_shared_parents(const catalog::Edge& edge, const Keys& keys);
+  void block(Oid table, const catalog::Edge* edge, int64_t rows, const std::string& reason,
+             const std::string& fix, catalog::Action action = catalog::Action::block);
+  void block_survivors(Oid table, const catalog::Edge* edge, size_t rows);
+
+  // walk_state.cpp: what all of them keep track of.
+  TableState& state_of(Oid table);
+  bool is_outdated();
+  bool is_tombstoned(Oid table) const { return plan_->tombstone && table == plan_->start; }
+  bool is_stopped() const { return !options_.is_dry && !report_.blockers.empty(); }
+  static void drop(Rows& rows, const RowSets& sets);
+  // Adds the rows to the sets, leaves only the new ones in `rows`, and returns how many those are.
+  int64_t add_new(Rows& rows, RowSets& sets) const;
+  int64_t count_outside(Rows rows, const RowSets& sets) const;
+  // Those of `rows` whose latest version this transaction now holds, and those versions.
+  std::pair<Rows, RowIds> claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
+                                bool keeps_deleted);
+  void count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,
+             int64_t rows);
+  void feed_taps(const Rows& rows, catalog::Action action);
+  void spend(const Rows& rows);
+
+  catalog::PlanPtr plan_;
+  Reader& reader_;
+  Writer& writer_;
+  WalkOptions options_;
+  Report report_;
+  uint64_t generation_;
+
+  std::unordered_map<Oid, TableState> tables_;
+  std::map<int, EdgeState> edges_;
+  std::set<std::pair<int, int>> queue_;  // parents first, so that keys gather into large sets
+  std::map<std::tuple<Oid, int, catalog::Action, std::string>, size_t> count_positions_;
+  std::vector<Rows> tombstones_;
+  int round_ = 1;
+  bool starts_from_root_ = false;
+  bool can_restart_ = true;
+  bool lost_a_race_ = false;
+  bool met_rewritten_row_ = false;
+  bool ran_user_code_ = false;
+};
+
+// Runs `work`, and turns the server's complaints about rows into RE004 without their values.
+void hide_row_values(const std::function<void()>& work);
+
+}  // namespace erasure::sweep

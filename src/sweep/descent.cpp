@@ -1,0 +1,203 @@
+#include "erasure/sweep/descent.hpp"
+
+#include <algorithm>
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::Step;
+
+constexpr size_t kMostLevels = 32;
+// 16 MB. More than that are listed in several passes, in address order.
+constexpr size_t kMostCandidates = size_t{1} << 21U;
+
+bool can_unlink(const Edge& edge) {
+  return edge.is_foreign_key() && std::ranges::any_of(edge.child.columns, [&](const std::string& column) {
+           return !catalog::is_not_null(edge.child.table, column);
+         });
+}
+
+// Only a row that lets go of its parent is not found again when the parent goes.
+bool lets_go(const Edge& edge, const Step& step) {
+  return step.updates() && !edge.comparisons[0].child_is_array &&
+         catalog::overlap(catalog::assigned_by(edge, step), edge.child.columns);
+}
+
+// Keeps the first kMostCandidates, and returns the first address that it cut off.
+std::optional<std::pair<Oid, RowId>> keep_lowest(std::map<Oid, RowIds>& found) {
+  size_t room = kMostCandidates;
+  for (auto entry = found.begin(); entry != found.end(); ++entry) {
+    RowIds& ids = entry->second;
+    put_in_page_order(ids);
+    if (ids.size() > room) {
+      const std::pair cut{entry->first, ids[room]};
+      ids.resize(room);
+      found.erase(std::next(entry), found.end());
+      return cut;
+    }
+    room -= ids.size();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> targets) {
+  std::vector<bool> edges(plan.edges.size());
+  std::unordered_set<Oid> seen(targets.begin(), targets.end());
+  while (!targets.empty()) {
+    const Oid table = targets.back();
+    targets.pop_back();
+    for (const int id : plan.table(table).references) {
+      const Edge& edge = plan.edges[id];
+      if (!edge.may(Action::remove) || !plan.table(edge.parent.table).deletable) continue;
+      edges[id] = true;
+      if (seen.insert(edge.parent.table).second) targets.push_back(edge.parent.table);
+    }
+  }
+  return edges;
+}
+
+Descent::Descent(catalog::PlanPtr plan, const Goal& goal)
+    : plan_(std::move(plan)), goal_(goal), edges_to_shares_(edges_to_shares(*plan_, goal)) {
+  levels_.emplace_back().table = plan_->start;
+  levels_.back().tasks = tasks_below(plan_->start, goal.clear.empty(), false);
+}
+
+bool Descent::is_on_stack(Oid table) const {
+  return std::ranges::find(levels_, table, &Level::table) != levels_.end();
+}
+
+std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cycles) const {
+  std::vector<int> edges = plan_->table(table).referrers;
+  std::ranges::sort(
+      edges, {}, [&](int id) { return std::pair(plan_->table(plan_->edges[id].child.table).position, id); });
+  std::deque<Task> tasks;
+  std::deque<Task> updates;
+  for (const int id : edges) {
+    const Edge& edge = plan_->edges[id];
+    const catalog::Table& child = plan_->table(edge.child.table);
+    // Whether the rows are in dispute shows only once their parent goes.
+    if (!edge.parent_is_unique && edge.fallback().rule.empty() && parents_go) continue;
+    const bool leads_on =
+        std::ranges::any_of(child.referrers, [&](int next) { return edges_to_shares_[next]; });
+    for (const Step& step : edge.steps) {
+      const Hop hop{&edge, &step};
+      if (!parents_go) {
+        if (!step.deletes() || !edges_to_shares_[id]) continue;
+        for (const Share& share : goal_.clear) {
+          if (share.table == child.oid) tasks.push_back({Task::Kind::remove, {&edge, &step, &share}});
+        }
+        if (leads_on) tasks.push_back({Task::Kind::pass, hop});
+      } else if (step.deletes() || (step.action == Action::undecided && child.deletable)) {
+        if (breaks_cycles && is_on_stack(child.oid) && can_unlink(edge))
+          tasks.push_back({Task::Kind::unlink, hop});
+        tasks.push_back({Task::Kind::remove, hop});
+      } else if (lets_go(edge, step)) {
+        updates.push_back({Task::Kind::update, hop});
+      }
+    }
+  }
+  tasks.insert(tasks.end(), updates.begin(), updates.end());
+  return tasks;
+}
+
+void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
+  const Task& task = level.tasks.front();
+  const Edge& edge = *task.hop.edge;
+  std::map<Oid, RowIds> found;
+  std::optional<std::pair<Oid, RowId>> cut;
+  size_t count = 0;
+  const auto add = [&](const Rows& rows) {
+    if (rows.is_remote()) return;
+    const Oid leaf = RelationGetRelid(rows.leaf);
+    RowIds& ids = found[leaf];
+    for (const RowId row : rows.ids) {
+      if (std::pair(leaf, row) >= level.resume_at && (!cut || std::pair(leaf, row) < *cut))
+        ids.push_back(row);
+    }
+    if ((count += rows.ids.size()) < kMostCandidates) return;
+    count = 0;
+    if (const auto lower = keep_lowest(found)) cut = lower;
+  };
+  const catalog::Match match = catalog::children_of(edge);
+  if (levels_.size() == 1) {
+    reader.find_candidates(match, anchor.values_of(edge.parent, false), add);
+  } else {
+    const auto keys = key_set_for(edge.parent);
+    reader.collect(reader.revisit(level.table, level.parents.leaf, level.parents.ids), edge.parent, *keys);
+    keys->for_each_chunk([&](const Keys& chunk) { reader.find_candidates(match, chunk, add); });
+  }
+  if (const auto lower = keep_lowest(found)) cut = lower;
+
+  for (auto& [leaf, ids] : found) {
+    // Rows that are on the stack have their turn there, so cycles in the data end.
+    for (const Level& above : levels_) {
+      if (task.kind == Task::Kind::remove && above.parents.leaf == leaf)
+        ids = without(ids, above.parents.ids);
+    }
+    if (task.kind == Task::Kind::pass) passed_[leaf].insert_new(ids);
+    if (!ids.empty()) level.candidates.push_back({leaf, std::move(ids)});
+  }
+  level.is_listed = true;
+  level.has_more = cut.has_value();
+  level.resume_at = cut.value_or(std::pair<Oid, RowId>{});
+}
+
+bool Descent::advance(Reader& reader, Anchor& anchor) {
+  if (levels_.empty()) return false;
+  Level& level = levels_.back();
+  if (!level.candidates.empty()) return true;
+  if (level.is_listed && !level.has_more) level.tasks.pop_front();
+  if (!level.tasks.empty()) {
+    list_candidates(level, reader, anchor);
+    return true;
+  }
+  levels_.pop_back();
+  return !levels_.empty();
+}
+
+std::vector<Hop> Descent::path() const {
+  std::vector<Hop> hops;
+  hops.reserve(levels_.size());
+  for (const Level& level : levels_) hops.push_back(level.tasks.front().hop);
+  return hops;
+}
+
+Candidates Descent::peek(size_t most) const {
+  const Level& level = levels_.back();
+  const Candidates& all = level.candidates.front();
+  const size_t end =
+      std::min(level.next + most, are_children_cleared() ? level.cleared_up_to : all.ids.size());
+  return {
+      all.leaf,
+      {all.ids.begin() + static_cast<ptrdiff_t>(level.next), all.ids.begin() + static_cast<ptrdiff_t>(end)}};
+}
+
+void Descent::consume(size_t count) {
+  Level& level = levels_.back();
+  level.next += count;
+  if (level.next < level.candidates.front().ids.size()) return;
+  level.candidates.pop_front();
+  level.next = level.cleared_up_to = 0;
+}
+
+bool Descent::can_descend() const {
+  const Task::Kind kind = task().kind;
+  return (kind == Task::Kind::remove || kind == Task::Kind::pass) && !are_children_cleared() &&
+         levels_.size() < kMostLevels && !plan_->table(task().hop.edge->child.table).referrers.empty();
+}
+
+void Descent::descend(size_t count, bool breaks_cycles) {
+  const bool parents_go = task().kind == Task::Kind::remove;
+  Level below;
+  below.table = task().hop.edge->child.table;
+  below.parents = peek(count);
+  levels_.back().cleared_up_to = levels_.back().next + below.parents.ids.size();
+  levels_.push_back(std::move(below));
+  levels_.back().tasks = tasks_below(levels_.back().table, parents_go, breaks_cycles);
+}
+
+}  // namespace erasure::sweep

@@ -1,0 +1,160 @@
+#include "erasure/sweep/proof.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Edge;
+using catalog::Step;
+
+// Paths can be exponentially many. Rows that these do not prove wait for a later batch or the last.
+constexpr int kMostEdgesToTry = 256;
+
+// Rows with the same bytes in their key have the same parent, so one speaks for all.
+struct Siblings {
+  RowIds spokesmen;
+  std::vector<std::pair<RowId, RowId>> spokesman_of;
+};
+
+Siblings group_by_parent(const Reader& reader, const Edge& edge, const Rows& rows) {
+  std::vector<Oid> types;
+  for (const catalog::Term& term : edge.child.terms) types.push_back(term.type);
+  const KeyCodec codec(types);
+  Siblings siblings;
+  std::unordered_map<std::string, RowId> known;
+  std::vector<uint64_t> words;
+  std::string bytes;
+  reader.project(rows, edge.child, [&](RowId row, const Datum* values, const bool* nulls) {
+    if (codec.has_null(nulls)) return;
+    words.clear();
+    codec.append(values, words);
+    bytes.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t));
+    const auto [entry, is_new] = known.try_emplace(bytes, row);
+    if (is_new) siblings.spokesmen.push_back(row);
+    siblings.spokesman_of.emplace_back(row, entry->second);
+  });
+  put_in_page_order(siblings.spokesmen);
+  return siblings;
+}
+
+void add_to(Rows& all, const Rows& more) {
+  all.ids.insert(all.ids.end(), more.ids.begin(), more.ids.end());
+  put_in_page_order(all.ids);
+}
+
+}  // namespace
+
+Rows Proof::below(const Edge& edge, const Rows& rows, const ParentProof& prove) {
+  if (rows.is_remote() || rows.ids.empty()) return Rows::none(*rows.table);
+  Rows candidates = rows;
+  const Siblings siblings = group_by_parent(reader_, edge, reader_.take_matching(candidates, edge.condition));
+  const Rows spokesmen = rows.with(siblings.spokesmen);
+  const catalog::Match match = catalog::children_of(edge);
+
+  Rows proven = rows.with({});
+  if (!prove) {
+    add_to(proven, reader_.among(spokesmen, match, anchor_.values_of(edge.parent, true)));
+  } else {
+    const auto references = key_set_for(catalog::parents_of(edge));
+    const auto parent_keys = key_set_for(edge.parent);
+    reader_.collect_references(spokesmen, edge, *references);
+    references->for_each_chunk([&](const Keys& keys) {
+      reader_.find(catalog::parents_of(edge), keys, View::before, [&](const Rows& found) {
+        Rows parents = prove(found);
+        // Only the very version that was proven can be locked.
+        parents.ids = without(parents.ids, heap::lock(parents.leaf, parents.ids, LockTupleShare));
+        reader_.collect(parents, edge.parent, *parent_keys);
+      });
+    });
+    parent_keys->for_each_chunk(
+        [&](const Keys& keys) { add_to(proven, reader_.among(spokesmen, match, keys)); });
+  }
+
+  RowIds children;
+  const bool are_all_proven = proven.ids.size() == spokesmen.ids.size();
+  for (const auto& [row, spokesman] : siblings.spokesman_of) {
+    if (are_all_proven || std::ranges::binary_search(proven.ids, spokesman)) children.push_back(row);
+  }
+  put_in_page_order(children);
+  return rows.with(std::move(children));
+}
+
+Rows Proof::taking_step(const Edge& edge, const Rows& rows, const std::function<bool(const Step&)>& wanted) {
+  Rows chosen = rows.is_remote() ? Rows::none(*rows.table) : rows.with({});
+  reader_.classify(edge, rows, [&](const Step& step, Rows some) {
+    if (!wanted(step)) return;
+    if (step.deletes()) drop_other_workspaces(some, edge, step);
+    add_to(chosen, some);
+  });
+  return chosen;
+}
+
+// The walk reports such a row when it gets there. Until then nothing below it may go.
+void Proof::drop_other_workspaces(Rows& rows, const Edge& via, const Step& step) {
+  for (const Edge* own : other_owner_edges(plan_, via, step)) {
+    reader_.count_naming_others(rows, catalog::children_of(*own), anchor_.values_of(own->parent, true));
+  }
+}
+
+Rows Proof::along(std::span<const Hop> path, const Rows& rows) {
+  const Hop& hop = path.back();
+  const std::span<const Hop> above = path.first(path.size() - 1);
+  ParentProof prove;
+  if (!above.empty()) {
+    prove = [&](const Rows& parents) {
+      return above.back().step->deletes() ? along(above, parents) : doomed(parents);
+    };
+  }
+  Rows proven = taking_step(*hop.edge, below(*hop.edge, rows, prove),
+                            [&](const Step& step) { return &step == hop.step; });
+  return hop.share != nullptr ? reader_.take_matching(proven, hop.share->condition) : proven;
+}
+
+// With `must_go` false it is enough that the rows belong to the key.
+Rows Proof::by_any_path(const Rows& rows, bool must_go) {
+  if (rows.is_remote() || rows.ids.empty()) return Rows::none(*rows.table);
+  const Oid table = rows.table->oid;
+  Rows proven = rows.with({});
+  for (const Share& share : goal_.clear) {
+    if (!must_go || share.table != table) continue;
+    Rows rest = rows;
+    add_to(proven, by_any_path(reader_.take_matching(rest, share.condition), false));
+  }
+
+  std::vector<int> edges = plan_.table(table).references;
+  std::ranges::sort(edges, {}, [&](int id) { return -plan_.table(plan_.edges[id].parent.table).position; });
+  tables_on_path_.push_back(table);
+  for (const int id : edges) {
+    const Edge& edge = plan_.edges[id];
+    const Oid parent = edge.parent.table;
+    const bool is_to_root = parent == plan_.start;
+    if (proven.ids.size() == rows.ids.size() || &edge == cut_edge_ || !edge.may(catalog::Action::remove) ||
+        !plan_.table(parent).deletable ||
+        (is_to_root ? must_go : catalog::contains(tables_on_path_, parent)) || --edges_left_ < 0) {
+      continue;
+    }
+    ParentProof prove;
+    if (!is_to_root) prove = [&](const Rows& parents) { return by_any_path(parents, must_go); };
+    add_to(proven,
+           taking_step(edge, below(edge, rows.with(without(rows.ids, proven.ids)), prove), &Step::deletes));
+  }
+  tables_on_path_.pop_back();
+  return proven;
+}
+
+Rows Proof::doomed_without(const Edge* edge, const Rows& rows) {
+  cut_edge_ = edge;
+  edges_left_ = kMostEdgesToTry;
+  tables_on_path_.clear();
+  return by_any_path(rows, !goal_.clear.empty());
+}
+
+Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
+  if (edge.parent.table != plan_.start)
+    return below(edge, rows, [&](const Rows& parents) { return doomed(parents); });
+  return goal_.clear.empty() ? below(edge, rows, {}) : Rows::none(*rows.table);
+}
+
+}  // namespace erasure::sweep

@@ -1,0 +1,218 @@
+#include "erasure/sweep/purge.hpp"
+
+#include <algorithm>
+
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/memory.hpp"
+#include "erasure/sweep/deferred_taps.hpp"
+#include "erasure/sweep/descent.hpp"
+#include "erasure/sweep/pace.hpp"
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using Clock = std::chrono::steady_clock;
+
+// Each slice is a subtransaction, and past 64 of those every other session's snapshots get slower.
+constexpr int kMostSlicesInABatch = 48;
+constexpr size_t kFewestParents = 1024;
+constexpr size_t kMostParents = 16384;
+
+void add_counts(Report& total, const Report& part) {
+  for (const Count& count : part.counts) {
+    const auto known = std::ranges::find_if(total.counts, [&](const Count& other) {
+      return std::tie(other.table, other.edge, other.action, other.legal_basis) ==
+             std::tie(count.table, count.edge, count.action, count.legal_basis);
+    });
+    if (known == total.counts.end()) {
+      total.counts.push_back(count);
+    } else {
+      known->rows += count.rows;
+    }
+  }
+}
+
+// Rows still referred to by a key that a later batch may clear.
+struct NotYet : std::exception {};
+
+}  // namespace
+
+struct Purge::State {
+  enum class Outcome : uint8_t { done, too_big, not_yet };
+
+  bool work(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps);
+  void work_on_candidates(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps);
+  Outcome try_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps,
+                    Report& report) const;
+  Report sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps) const;
+  bool has_code_below(Oid table);
+
+  Goal goal;
+  std::optional<Descent> descent;
+  std::map<std::pair<int, Task::Kind>, Pace> paces;
+  std::map<Oid, bool> code_below;
+  double time_share = 1;
+  bool is_in_batch = false;
+};
+
+// Children go first wherever a trigger could look at its row's parent.
+bool Purge::State::has_code_below(Oid table) {
+  const auto [known, is_new] = code_below.try_emplace(table, false);
+  const catalog::Plan& plan = *descent->plan();
+  std::unordered_set<Oid> seen;
+  for (std::vector<Oid> pending{table}; is_new && !pending.empty() && !known->second;) {
+    const Oid parent = pending.back();
+    pending.pop_back();
+    for (const int id : plan.table(parent).referrers) {
+      const Oid child = plan.edges[id].child.table;
+      if (!plan.table(child).deletable || plan.edges[id].fallback().updates() || !seen.insert(child).second)
+        continue;
+      known->second = known->second || runs_code_on_delete(OpenTable(child, AccessShareLock));
+      pending.push_back(child);
+    }
+  }
+  return known->second;
+}
+
+Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
+                                 const std::vector<Tap>& taps) const {
+  const catalog::PlanPtr& plan = descent->plan();
+  const Task& task = descent->task();
+  const Edge& edge = *task.hop.edge;
+  const pg::ScratchMemory scratch;
+  Reader reader(RowExclusiveLock, new_baseline());
+  reader.most_rows_at_once = std::min<size_t>(reader.most_rows_at_once, budget + 1);
+  Writer writer;
+  Anchor anchor(*plan->root, reader, goal.key);
+  Proof proof(*plan, goal, reader, anchor);
+  Walk walk(plan, reader, writer,
+            {.taps = &taps, .keep = &goal.keep, .anchor = &anchor, .budget = budget, .foresight = &proof});
+
+  Rows rows = reader.revisit(edge.child.table, slice.leaf, slice.ids);
+  if (task.kind == Task::Kind::unlink) {
+    const catalog::Step unlink{Action::detach, "cycle", {}, {}, {}};
+    rows = proof.doomed_without(&edge, rows);
+    rows.ids = without(rows.ids, heap::lock(rows.leaf, rows.ids, LockTupleNoKeyExclusive));
+    if (!rows.ids.empty()) writer.update(*plan, rows, &edge, unlink, nullptr);
+  } else if (task.hop.step->deletes()) {
+    walk.take_proven(proof.along(descent->path(), rows), edge);
+  } else {
+    const Rows doomed = proof.doomed(rows);
+    walk.take_proven(doomed, edge);
+    if (task.kind == Task::Kind::update) {
+      walk.keep(edge, *task.hop.step, proof.along(descent->path(), rows.with(without(rows.ids, doomed.ids))));
+    }
+  }
+  Report report = walk.finish().value();
+  if (report.blockers.empty()) return report;
+  if (std::ranges::all_of(report.blockers,
+                          [](const Blocker& blocker) { return blocker.action == Action::undecided; }))
+    throw NotYet();
+  raise_blocked(report.blockers);
+}
+
+Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t budget,
+                                              const std::vector<Tap>& taps, Report& report) const {
+  // What taps hand on cannot be taken back, so they hear only of a slice that holds.
+  DeferredTaps deferred(taps);
+  try {
+    pg::subtransaction(
+        [&] { hide_row_values([&] { report = sweep_slice(slice, budget, deferred.taps()); }); });
+  } catch (const OverBudget&) {
+    return Outcome::too_big;
+  } catch (const NotYet&) {
+    return Outcome::not_yet;
+  } catch (const pg::Error& error) {
+    if (error.code != pg::kBlocked || descent->task().kind != Task::Kind::unlink) throw;
+    return Outcome::not_yet;
+  }
+  deferred.deliver();
+  return Outcome::done;
+}
+
+void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps) {
+  const Task& task = descent->task();
+  Pace& pace = paces[{task.hop.edge->id, task.kind}];
+  const bool passes = task.kind == Task::Kind::pass;
+  if (descent->can_descend() && (passes || pace.is_heavy() || has_code_below(task.hop.edge->child.table))) {
+    return descent->descend(pace.is_heavy() ? kFewestParents : kMostParents, pace.is_heavy());
+  }
+  const Candidates slice = descent->peek(passes ? kMostParents : pace.slice(time));
+  if (passes) return descent->consume(slice.ids.size());
+
+  Report report;
+  const Clock::time_point start = Clock::now();
+  const Outcome outcome = try_slice(slice, pace.budget(time), taps, report);
+  if (outcome == Outcome::done) {
+    int64_t changed = task.kind == Task::Kind::unlink ? static_cast<int64_t>(slice.ids.size()) : 0;
+    for (const Count& count : report.counts) changed += count.rows;
+    pace.record(slice.ids.size(), changed, Clock::now() - start);
+    add_counts(batch.report, report);
+    descent->consume(slice.ids.size());
+  } else if (descent->can_descend()) {
+    descent->descend(std::max(slice.ids.size(), kFewestParents), true);
+  } else if (outcome == Outcome::too_big) {
+    pace.shrink(slice.ids.size());
+  } else {
+    pace.record(slice.ids.size(), 0, Clock::now() - start);
+    descent->consume(slice.ids.size());
+  }
+}
+
+// Returns whether only the last step is left.
+bool Purge::State::work(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps) {
+  const Clock::time_point start = Clock::now();
+  for (int slices = 0; slices < kMostSlicesInABatch;) {
+    pg::check_interrupts();
+    const Pace::Seconds left = time - (Clock::now() - start);
+    if (left < time / 8) return false;
+    if (descent->has_candidates()) {
+      work_on_candidates(batch, std::min(left, time / 2), taps);
+      ++slices;
+      continue;
+    }
+    const pg::ScratchMemory scratch;
+    Reader reader(AccessShareLock, new_baseline());
+    Anchor anchor(*descent->plan()->root, reader, goal.key);
+    // The last step gets a transaction of its own, unless this one has hardly begun.
+    if (!descent->advance(reader, anchor)) return left > time * 0.75;
+  }
+  return false;
+}
+
+Purge::Purge(Goal goal) : state_(std::make_unique<State>()) {
+  state_->goal = std::move(goal);
+}
+
+Purge::~Purge() = default;
+
+Batch Purge::next(std::chrono::milliseconds time, const std::vector<Tap>& taps) {
+  constexpr double kLeastShare = 1.0 / 1024;
+  constexpr double kRecovery = 1.02;
+  State& state = *state_;
+  const catalog::PlanPtr plan = catalog::usable_plan(state.goal.scope);
+  const bool was_undone = std::exchange(state.is_in_batch, true);
+  state.time_share = std::clamp(state.time_share * (was_undone ? 0.5 : kRecovery), kLeastShare, 1.0);
+  if (state.descent && state.descent->plan()->fingerprint != plan->fingerprint) {
+    state.descent.reset();
+    state.paces.clear();
+    state.code_below.clear();
+  }
+  // Candidates that an undone batch consumed are back, so the search starts over.
+  if (was_undone || !state.descent) state.descent.emplace(plan, state.goal);
+
+  Batch batch;
+  batch.report.plan = state.descent->plan();
+  if (state.work(batch, time * state.time_share, taps)) {
+    // Whatever the hints missed, or came late, goes here.
+    add_counts(batch.report, state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
+                                                      : clear_whole(state.goal, taps));
+    batch.done = true;
+  }
+  state.is_in_batch = false;
+  return batch;
+}
+
+}  // namespace erasure::sweep

@@ -1,0 +1,144 @@
+// Whole-transaction work on shares: looking for blockers, the last step of clearing, and expiry.
+#include <algorithm>
+
+#include "erasure/pg/memory.hpp"
+#include "erasure/sweep/descent.hpp"
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::Plan;
+using catalog::PlanPtr;
+
+bool may_block(const Plan& plan, const Goal& goal, const Edge& edge) {
+  if (edge.may(Action::block) || edge.may(Action::undecided) || edge.may(Action::retain) ||
+      !edge.parent_is_unique ||
+      std::ranges::find(goal.keep, edge.child.table, &Share::table) != goal.keep.end()) {
+    return true;
+  }
+  return std::ranges::any_of(edge.steps, [&](const catalog::Step& step) {
+    return step.deletes() ? !other_owner_edges(plan, edge, step).empty()
+                          : catalog::nulls_required_column(edge, step);
+  });
+}
+
+// The edges that may block, and all that decide whether their rows are reached or go anyway.
+std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal) {
+  std::vector<Oid> tables;
+  std::vector<int> blocking;
+  for (const Edge& edge : plan.edges) {
+    if (!edge.orphan_rules.empty() && plan.table(edge.child.table).reached)
+      return std::vector<bool>(plan.edges.size(), true);
+    if (!plan.table(edge.parent.table).deletable || !may_block(plan, goal, edge)) continue;
+    tables.insert(tables.end(), {edge.parent.table, edge.child.table});
+    const std::vector<int>& siblings = plan.table(edge.child.table).references;
+    blocking.insert(blocking.end(), siblings.begin(), siblings.end());
+  }
+  std::vector<bool> edges = edges_leading_to(plan, std::move(tables));
+  for (const int id : blocking) edges[id] = true;
+  return edges;
+}
+
+// Walks from the root to the goal's shares without touching anything, and visits their rows.
+void find_shares(const PlanPtr& plan, const Goal& goal, Reader& reader, Anchor& anchor, bool lock,
+                 const RowsVisitor& visit) {
+  const std::vector<bool> edges = edges_to_shares(*plan, goal);
+  const auto on_taken = [&](Rows rows) {
+    for (const Share& share : goal.clear) {
+      if (share.table == rows.table->oid) visit(reader.take_matching(rows, share.condition));
+    }
+  };
+  Writer unused;
+  Walk search(
+      plan, reader, unused,
+      {.is_dry = true, .anchor = &anchor, .wanted_edges = &edges, .locks_rows = lock, .on_taken = on_taken});
+  search.take_root();
+  search.finish();
+}
+
+Report unless_blocked(Walk& walk) {
+  Report report = walk.finish().value();
+  if (!report.blockers.empty()) raise_blocked(report.blockers);
+  return report;
+}
+
+}  // namespace
+
+std::vector<bool> edges_to_shares(const Plan& plan, const Goal& goal) {
+  std::vector<Oid> tables;
+  tables.reserve(goal.clear.size());
+  for (const Share& share : goal.clear) tables.push_back(share.table);
+  return edges_leading_to(plan, std::move(tables));
+}
+
+std::vector<Blocker> find_blockers(const Goal& goal) {
+  const PlanPtr plan = catalog::usable_plan(goal.scope);
+  const std::vector<bool> edges = edges_to_blockers(*plan, goal);
+  if (std::ranges::find(edges, true) == edges.end()) return {};
+  std::vector<Blocker> blockers;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(AccessShareLock, new_baseline());
+    Writer unused;
+    Anchor anchor(*plan->root, reader, goal.key);
+    Walk walk(plan, reader, unused,
+              {.is_dry = true, .keep = &goal.keep, .anchor = &anchor, .wanted_edges = &edges});
+    if (goal.clear.empty()) {
+      walk.take_root();
+    } else {
+      find_shares(plan, goal, reader, anchor, false, [&](Rows rows) { walk.take(std::move(rows)); });
+    }
+    blockers = walk.finish().value().blockers;
+  });
+  return blockers;
+}
+
+Report clear_whole(const Goal& goal, const std::vector<Tap>& taps) {
+  const PlanPtr plan = catalog::usable_plan(goal.scope);
+  Report report{plan, {}, {}};
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(RowExclusiveLock, new_baseline());
+    Anchor anchor(*plan->root, reader, goal.key);
+    // Most often the batches left nothing, and then no ancestor needs a lock.
+    int64_t left = 0;
+    find_shares(plan, goal, reader, anchor, false, [&](const Rows& rows) { left += reader.count(rows); });
+    if (left == 0) return;
+    Writer writer;
+    Proof proof(*plan, goal, reader, anchor);
+    Walk walk(plan, reader, writer,
+              {.taps = &taps, .keep = &goal.keep, .anchor = &anchor, .foresight = &proof});
+    // The search locks each row as it goes, so it must be over before any is deleted.
+    std::vector<Rows> found;
+    find_shares(plan, goal, reader, anchor, true, [&](Rows rows) {
+      if (rows.is_remote()) return walk.take(std::move(rows));
+      found.push_back(std::move(rows));
+    });
+    for (Rows& rows : found) walk.take(std::move(rows));
+    report = unless_blocked(walk);
+  });
+  return report;
+}
+
+Batch expire(const Share& share, const std::string& search_path, int64_t limit,
+             const std::vector<Tap>& taps) {
+  const PlanPtr plan = catalog::plan_from(share.table, search_path);
+  Batch batch;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(RowExclusiveLock, new_baseline());
+    Writer writer;
+    Walk walk(plan, reader, writer, {.taps = &taps});
+    int64_t found = 0;
+    reader.find_where(share.table, share.condition, limit, [&](Rows rows) {
+      found += static_cast<int64_t>(rows.ids.size());
+      walk.take(std::move(rows));
+    });
+    batch = {unless_blocked(walk), found < limit};
+  });
+  return batch;
+}
+
+}  // namespace erasure::sweep

@@ -1,0 +1,158 @@
+#include "erasure/sweep/sweep.hpp"
+
+#include <algorithm>
+
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/memory.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/sweep/walk.hpp"
+
+extern "C" {
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+}
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::PlanPtr;
+using catalog::Scope;
+
+// The root is locked before the plan is read, so that the plan has every key that was added to it.
+PlanPtr locked_plan(Scope scope, LOCKMODE lock) {
+  pg::call(LockRelationOid, catalog::usable_root(scope)->table, lock);
+  return catalog::usable_plan(scope);
+}
+
+std::optional<Report> walk_from_root(const PlanPtr& plan, const std::string& key, CommandId baseline,
+                                     Writer& writer, WalkOptions options) {
+  const pg::ScratchMemory scratch;
+  Reader reader(options.is_dry ? AccessShareLock : RowExclusiveLock, baseline);
+  Anchor anchor(*plan->root, reader, key);
+  options.anchor = &anchor;
+  Walk walk(plan, reader, writer, std::move(options));
+  walk.take_root();
+  return walk.finish();
+}
+
+// A foreign server cannot show its rows as they were, so the order of the walk could hide such a blocker.
+bool needs_rehearsal(const catalog::Plan& plan) {
+  return std::ranges::any_of(plan.protecting_edges, [&](int id) {
+    return OpenTable(plan.edges[id].child.table, AccessShareLock).is_remote;
+  });
+}
+
+const Edge& edge_to_root(const catalog::Plan& plan) {
+  const Oid holder = plan.root->subject_from.table;
+  const Edge* found = catalog::edge_of_subs(plan);
+  if (found == nullptr) {
+    pg::refuse(
+        pg::kMisconfigured,
+        "No single key leads from " + pg::table_name(holder) + " to " + pg::table_name(plan.start) + ".",
+        "Add a foreign key or a link, and call erasure.register_subject again.");
+  }
+  return *found;
+}
+
+}  // namespace
+
+int64_t Report::rows_deleted() const {
+  int64_t total = 0;
+  for (const Count& count : counts) total += count.action == Action::remove ? count.rows : 0;
+  return total;
+}
+
+Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  pg::call(PreventCommandIfReadOnly, "an erasure");
+  const CommandId baseline = new_baseline();
+  Writer writer;
+  std::optional<Report> report;
+  hide_row_values([&] {
+    while (!report) {
+      const PlanPtr plan = locked_plan(scope, RowExclusiveLock);
+      if (needs_rehearsal(*plan)) {
+        report = dry_run(plan, key);
+        if (!report->blockers.empty()) return;
+      }
+      report = walk_from_root(plan, key, baseline, writer, {.taps = &taps});
+    }
+  });
+  if (!report->blockers.empty()) raise_blocked(report->blockers);
+  return std::move(*report);
+}
+
+Report dry_run(const PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps) {
+  Writer unused;
+  return walk_from_root(plan, key, new_baseline(), unused, {.is_dry = true, .taps = &taps}).value();
+}
+
+Report dry_run(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  return dry_run(locked_plan(scope, AccessShareLock), key, taps);
+}
+
+bool read_root(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  const auto root = catalog::usable_root(scope);
+  const pg::ScratchMemory scratch;
+  Reader reader(AccessShareLock, new_baseline());
+  return Anchor(*root, reader, key).find([&](const Rows& rows) {
+    for (const Tap& tap : taps) {
+      if (tap.key.table != root->table) continue;
+      reader.project(rows, tap.key,
+                     [&](RowId /*row*/, const Datum* values, const bool* nulls) { tap.sink(values, nulls); });
+    }
+  });
+}
+
+Account find_account(const std::string& subject, bool lock) {
+  const PlanPtr plan = locked_plan(Scope::subject, lock ? RowExclusiveLock : AccessShareLock);
+  const catalog::Root& root = *plan->root;
+  const Edge& edge = edge_to_root(*plan);
+  const pg::ScratchMemory scratch;
+  Reader reader(lock ? RowShareLock : AccessShareLock, new_baseline());
+  const auto visit_subs = [&](const catalog::Match& match, const Keys& keys, const RowsVisitor& visit) {
+    reader.find(match, keys, View::now, [&](Rows rows) {
+      Rows linked = reader.take_matching(rows, edge.condition);
+      visit(reader.take_matching(linked, root.subject_condition));
+    });
+  };
+  const auto read_text = [&](const Rows& rows, const catalog::Key& key, std::vector<std::string>& into) {
+    reader.project(rows, key, [&](RowId /*row*/, const Datum* values, const bool* nulls) {
+      if (!nulls[0]) into.push_back(pg::to_text(key.terms[0].type, values[0]));
+    });
+  };
+  const Keys given = parse_key_value(root.subject_from.terms[0].type, subject);
+
+  // The sub may move to another account while we wait for the lock, so look until two looks agree.
+  for (std::vector<std::string> locked;;) {
+    const auto references = key_set_for(catalog::parents_of(edge));
+    const auto root_values = key_set_for(edge.parent);
+    std::vector<std::string> root_keys;
+    bool is_held = true;
+    visit_subs(catalog::holders_of(root.subject_from), given,
+               [&](const Rows& rows) { reader.collect_references(rows, edge, *references); });
+    references->for_each_chunk([&](const Keys& keys) {
+      reader.find(catalog::parents_of(edge), keys, View::now, [&](const Rows& rows) {
+        if (lock && !heap::lock(rows.leaf, rows.ids, LockTupleExclusive).empty()) is_held = false;
+        read_text(rows, root.key, root_keys);
+        reader.collect(rows, edge.parent, *root_values);
+      });
+    });
+    if (root_keys.size() > 1) {
+      pg::refuse(pg::kBlocked, "Several rows of " + pg::table_name(root.table) + " have this subject.",
+                 "Narrow subject_from with a subject_condition.");
+    }
+    if (lock && (!is_held || std::exchange(locked, root_keys) != root_keys)) continue;
+
+    Account account;
+    if (!root_keys.empty()) account.root_key = root_keys[0];
+    root_values->for_each_chunk([&](const Keys& keys) {
+      visit_subs(catalog::children_of(edge), keys,
+                 [&](const Rows& rows) { read_text(rows, root.subject_from, account.subjects); });
+    });
+    return account;
+  }
+}
+
+}  // namespace erasure::sweep

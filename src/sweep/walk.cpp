@@ -1,0 +1,265 @@
+#include "erasure/sweep/walk.hpp"
+
+#include <algorithm>
+
+#include "erasure/pg/names.hpp"
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::Step;
+
+constexpr int kMostRounds = 32;
+
+}  // namespace
+
+void Walk::take_root() {
+  starts_from_root_ = true;
+  reader_.open(plan_->start);
+  bool exists = false;
+  do {
+    lost_a_race_ = false;
+    exists = options_.anchor->find([&](Rows rows) { take(std::move(rows)); });
+  } while (lost_a_race_);
+  if (exists || round_ > 1) return;
+  for (Source& source : state_of(plan_->start).sources) {
+    if (const Datum* value = options_.anchor->given_value(source.first_edge->parent)) {
+      source.keys->add(value);
+      queue(source);
+    }
+  }
+}
+
+void Walk::take(Rows rows, const Edge* edge, const Step* step) {
+  const Oid table = rows.table->oid;
+  TableState& state = state_of(table);
+  drop(rows, state.taken);
+  spare_others(rows, edge, step);
+  if (rows.is_known_empty()) return;
+
+  const bool stays = is_tombstoned(table);
+  if (options_.is_dry ? options_.locks_rows : stays) {
+    // An UPDATE would not wait for the FOR KEY SHARE of a child's writer; this lock does.
+    const LockTupleMode mode = options_.is_dry ? LockTupleShare : LockTupleExclusive;
+    if (!rows.is_remote())
+      rows = claim(rows, [&](const RowIds& ids) { return heap::lock(rows.leaf, ids, mode); }, false).first;
+  } else if (!options_.is_dry && !rows.is_remote()) {
+    rows = remove(rows, edge);
+  }
+
+  const bool deletes_remotely = rows.is_remote() && !options_.is_dry;
+  int64_t taken = deletes_remotely ? 0 : add_new(rows, state.taken);
+  if (taken == 0 && !deletes_remotely) return;
+  feed_taps(rows, Action::remove);
+  if (options_.on_taken) options_.on_taken(rows);
+  pass_on(rows);
+  note_former_parents(rows);
+  if (deletes_remotely) taken = writer_.remove(*plan_, rows).count;
+  if (edge != nullptr && taken > 0) edges_[edge->id].has_acted = true;
+
+  if (stays) {
+    tombstones_.push_back(rows);
+    add_new(rows, state.counted);
+  }
+  count(table, edge, stays ? Action::anonymize : Action::remove, stays ? plan_->tombstone->legal_basis : "",
+        taken);
+}
+
+// Takes out of `rows`, and reports, those that this walk has no right to delete.
+void Walk::spare_others(Rows& rows, const Edge* edge, const Step* step) {
+  if (rows.is_known_empty()) return;
+  const Oid table = rows.table->oid;
+  const auto name = [&] { return pg::table_name(table); };
+
+  if (const RowSets& retained = state_of(table).retained; !retained.empty()) {
+    block(table, edge, reader_.count(rows) - count_outside(rows, retained),
+          "One rule retains rows of " + name() + " that another edge deletes.",
+          "Make the two edges' rules agree.");
+    drop(rows, retained);
+  }
+  for (size_t i = 0; options_.keep != nullptr && i < options_.keep->size(); ++i) {
+    const Share& share = (*options_.keep)[i];
+    if (share.table != table) continue;
+    block(table, edge, reader_.count(reader_.take_matching(rows, share.condition)),
+          "Rows of " + name() + " are to be kept, and hang below rows that go.",
+          "Keep their parents too, or clear them.");
+  }
+
+  if (step == nullptr) return;
+  for (const Edge* own : other_owner_edges(*plan_, *edge, *step)) {
+    // The walk's own keys include the further workspaces that a rule deletes.
+    size_t start = 0;
+    const auto state = edges_.find(own->id);
+    const bool is_walked = starts_from_root_ && state != edges_.end() && state->second.keys != nullptr;
+    const Keys walked = is_walked ? state->second.keys->read(start) : Keys{};
+    const int64_t others =
+        reader_.count_naming_others(rows, catalog::children_of(*own),
+                                    is_walked ? walked : options_.anchor->values_of(own->parent, false));
+    if (others == 0) continue;
+    block(table, edge, others, "Key " + edge->describe() + " leads to rows of another workspace.",
+          catalog::set_rule_call(*plan_, *edge, Action::detach));
+  }
+}
+
+Rows Walk::remove(const Rows& rows, const Edge* edge) {
+  const auto attempt = [&](const RowIds& ids) {
+    Writer::Removed removed = writer_.remove(*plan_, rows.with(ids));
+    block_survivors(rows.table->oid, edge, removed.survivors.size());
+    return std::move(removed.lost);
+  };
+  // A row that a trigger deleted still has to pass on its keys: the server knows nothing of links.
+  return claim(rows, attempt, true).first;
+}
+
+void Walk::pass_on(const Rows& rows) {
+  for (const Source& source : state_of(rows.table->oid).sources) {
+    const Oid partition = source.first_edge->parent_partition;
+    // The key is unique only within that partition: elsewhere the same value is another row's.
+    if (OidIsValid(partition) &&
+        (rows.is_remote() || !catalog::is_within(RelationGetRelid(rows.leaf), partition)))
+      continue;
+    const size_t before = source.keys->end();
+    reader_.collect(rows, source.first_edge->parent, *source.keys);
+    if (source.keys->end() > before) queue(source);
+  }
+}
+
+void Walk::queue(const Source& source) {
+  for (const int id : source.edges) {
+    edges_[id].keys = source.keys.get();
+    queue_.emplace(-plan_->table(plan_->edges[id].parent.table).position, id);
+  }
+}
+
+void Walk::visit_edge(const Edge& edge, size_t& position,
+                      const std::function<void(const Step&, Rows, const Keys&)>& act) {
+  EdgeState& state = edges_.at(edge.id);
+  const catalog::Match match = catalog::children_of(edge);
+  while (position < state.keys->end()) {
+    const Keys keys = state.keys->read(position);
+    // An array may hold keys of several chunks, and must lose them all.
+    if (edge.comparisons[0].child_is_array && edge.may(Action::detach)) state.settled.clear();
+    do {
+      lost_a_race_ = false;
+      reader_.find(match, keys, View::before, [&](Rows rows) {
+        drop(rows, state.settled);
+        reader_.classify(edge, std::move(rows),
+                         [&](const Step& step, Rows some) { act(step, std::move(some), keys); });
+      });
+    } while (lost_a_race_);
+  }
+}
+
+void Walk::act_while_deleting(const Edge& edge, const Step& step, Rows rows) {
+  if (step.deletes()) {
+    spend(rows);
+    take(std::move(rows), &edge, &step);
+  } else if (step.action == Action::block) {
+    block(edge.child.table, &edge, reader_.count(rows),
+          "Rule \"" + step.rule + "\" restricts " + edge.describe() + ".",
+          "Settle or remove those rows first.");
+  } else if (options_.foresight != nullptr && step.action != Action::retain) {
+    spend(rows);
+    drop(rows, state_of(edge.child.table).taken);
+    take_proven(options_.foresight->doomed(rows), edge);
+  }
+}
+
+bool Walk::delete_all() {
+  while (!queue_.empty()) {
+    pg::check_interrupts();
+    const Edge& edge = plan_->edges[queue_.extract(queue_.begin()).value().second];
+    reader_.open(edge.child.table);
+    if (is_outdated()) return false;
+    if (edge.may(Action::remove) || edge.may(Action::block) ||
+        (options_.foresight != nullptr && plan_->table(edge.child.table).deletable)) {
+      visit_edge(edge, edges_.at(edge.id).deleted_up_to,
+                 [&](const Step& step, Rows rows, const Keys& /*keys*/) {
+                   act_while_deleting(edge, step, std::move(rows));
+                 });
+    }
+  }
+  return true;
+}
+
+bool Walk::run_round() {
+  do {
+    if (!delete_all()) return false;
+    can_restart_ = false;
+    if (is_stopped()) return true;
+    keep_all();
+    make_tombstones();
+    if (is_stopped() || !queue_.empty()) continue;
+    for (const auto& [id, state] : edges_) {
+      if (state.former_parents) delete_orphans(plan_->edges[id]);
+    }
+  } while (!queue_.empty());
+  return true;
+}
+
+// The next round sees what this one did, so the rows that stay are known by their new addresses.
+void Walk::start_next_round() {
+  const auto follow = [&](Oid table, RowSets& sets) {
+    size_t deleted = 0;
+    for (auto& [leaf, set] : sets) {
+      const OpenTable& opened = reader_.open(table);
+      if (opened.is_remote) continue;
+      RowIds rows = std::exchange(set, {}).to_vector();
+      put_in_page_order(rows);
+      for (const heap::Fate& fate :
+           heap::fates(opened.leaves.at(leaf).get(), rows, [](CommandId) { return true; })) {
+        set.insert(fate.latest);
+        if (fate.kind == heap::Fate::Kind::deleted) ++deleted;
+      }
+    }
+    return static_cast<int64_t>(deleted);
+  };
+  for (auto& [table, state] : tables_) {
+    if (is_tombstoned(table)) follow(table, state.taken);
+    follow(table, state.counted);
+    if (const int64_t lost = follow(table, state.retained); lost > 0) {
+      block(table, nullptr, lost,
+            "A trigger deletes rows of " + pg::table_name(table) + " that a rule retains.",
+            "Make the trigger and the rule agree.");
+    }
+  }
+  for (auto& [id, state] : edges_) {
+    follow(plan_->edges[id].child.table, state.settled);
+    state.repointed.clear();
+    state.deleted_up_to = state.kept_up_to = state.orphans_up_to = 0;
+  }
+  for (const auto& [table, state] : tables_) {
+    for (const Source& source : state.sources) {
+      if (source.keys->end() > 0) queue(source);
+    }
+  }
+  reader_.baseline = new_baseline();
+  ++round_;
+  if (starts_from_root_) take_root();
+}
+
+std::optional<Report> Walk::finish() {
+  if (is_outdated()) return std::nullopt;
+  while (true) {
+    if (!run_round()) return std::nullopt;
+    if (is_stopped()) return std::move(report_);
+    // A row that a BEFORE trigger rewrote may still dangle, so it goes before any key is checked.
+    if (!std::exchange(met_rewritten_row_, false) && (options_.is_dry || !writer_.fire_triggers(*plan_)))
+      break;
+    ran_user_code_ = true;
+    if (round_ == kMostRounds) {
+      block(plan_->start, nullptr, 1, "Triggers keep writing rows that have to be erased.",
+            "Make sure that deleting a copy does not make another.");
+      return std::move(report_);
+    }
+    start_next_round();
+  }
+  for (const auto& [id, state] : edges_) {
+    if (state.keys != nullptr) check_edge(plan_->edges[id]);
+  }
+  return std::move(report_);
+}
+
+}  // namespace erasure::sweep

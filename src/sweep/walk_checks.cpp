@@ -1,0 +1,155 @@
+#include <algorithm>
+
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/sweep/walk.hpp"
+
+extern "C" {
+#include "nodes/parsenodes.h"
+}
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::Step;
+
+bool only_sets_null(const Edge& edge) {
+  return !edge.comparisons[0].child_is_array && std::ranges::all_of(edge.steps, [&](const Step& step) {
+    return !step.updates() || (step.action == Action::detach && !catalog::cleared_by(edge, step).empty() &&
+                               !(step.rule.empty() && edge.on_delete == FKCONSTR_ACTION_SETDEFAULT));
+  });
+}
+
+}  // namespace
+
+void Walk::check_edge(const Edge& edge) {
+  const EdgeState& state = edges_.at(edge.id);
+  const bool is_binding = edge.is_foreign_key() && !is_tombstoned(edge.parent.table);
+  const bool must_be_clear = is_binding || !(edge.may(Action::retain) || edge.may(Action::anonymize));
+  const bool has_updates = edge.may(Action::detach) || edge.may(Action::anonymize);
+  const bool may_dangle = reader_.open(edge.child.table).is_remote ||
+                          (is_binding && is_tombstoned(edge.child.table)) ||
+                          (has_updates && state.has_acted && (ran_user_code_ || !only_sets_null(edge))) ||
+                          (!has_updates && !state.repointed.empty());
+  const bool is_undecided = edge.may(Action::undecided);
+  const bool probes_again = !options_.is_dry && must_be_clear && may_dangle;
+  const bool may_be_shared = !edge.parent_is_unique && state.has_acted && edge.fallback().rule.empty();
+  if (!is_undecided && !probes_again && !may_be_shared) return;
+
+  state.keys->for_each_chunk([&](const Keys& keys) {
+    const size_t known = report_.blockers.size();
+    if (is_undecided) check_undecided(edge, keys);
+    if (probes_again && report_.blockers.size() == known) check_dangling(edge, keys);
+    if (may_be_shared) check_shared_parents(edge, keys);
+  });
+}
+
+void Walk::check_undecided(const Edge& edge, const Keys& keys) {
+  const Oid table = edge.child.table;
+  const EdgeState& state = edges_.at(edge.id);
+  // A tombstone may go on referring to a row that stays too, but not to one that goes.
+  const bool counts_taken =
+      is_tombstoned(table) && edge.is_foreign_key() && !is_tombstoned(edge.parent.table);
+  int64_t outliving = 0;
+  reader_.find(catalog::children_of(edge), keys, View::before, [&](Rows rows) {
+    drop(rows, state.settled);
+    drop(rows, state.repointed);
+    reader_.classify(edge, std::move(rows), [&](const Step& step, const Rows& some) {
+      if (step.action != Action::undecided) return;
+      outliving += counts_taken ? reader_.count(some) : count_outside(some, state_of(table).taken);
+    });
+  });
+  if (outliving == 0) return;
+  const bool can_detach = !edge.cleared_columns.empty() &&
+                          !std::ranges::all_of(edge.cleared_columns, [&](const std::string& column) {
+                            return catalog::is_not_null(table, column);
+                          });
+  block(table, &edge, outliving,
+        "Key " + edge.describe() +
+            (plan_->table(table).root_of ? " leads to another root row." : " is undecided."),
+        catalog::set_rule_call(*plan_, edge, Action::remove) +
+            (can_detach ? " or " + catalog::set_rule_call(*plan_, edge, Action::detach) : ""),
+        Action::undecided);
+}
+
+// SET DEFAULT to the erased key, or assignments that keep it, leave the server nothing to notice.
+void Walk::check_dangling(const Edge& edge, const Keys& keys) {
+  int64_t dangling = 0;
+  reader_.find(catalog::children_of(edge), keys, View::now,
+               [&](const Rows& rows) { dangling += reader_.count(rows); });
+  if (dangling == 0) return;
+  block(edge.child.table, &edge, dangling,
+        "Rows would still refer to erased rows by " + edge.describe() + ".",
+        "Check the column's default, the rule's assignments and the table's triggers.");
+}
+
+// Two people with one e-mail address: whose are the rows that name it?
+void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
+  const auto shared = key_set_for(edge.parent);
+  reader_.find(catalog::holders_of(edge.parent), keys, View::before, [&](Rows holders) {
+    drop(holders, state_of(edge.parent.table).taken);
+    if (holders.is_remote() && count_outside(holders, state_of(edge.parent.table).taken) == 0) return;
+    if (options_.foresight != nullptr)
+      holders.ids = without(holders.ids, options_.foresight->doomed(holders).ids);
+    reader_.collect(holders, edge.parent, *shared);
+  });
+  int64_t disputed = 0;
+  shared->for_each_chunk([&](const Keys& chunk) {
+    reader_.find(catalog::children_of(edge), chunk, View::before,
+                 [&](const Rows& rows) { disputed += reader_.count(rows); });
+  });
+  if (disputed == 0) return;
+  block(edge.child.table, &edge, disputed,
+        "Link " + edge.describe() + " names a value that a row which stays holds too.",
+        catalog::set_rule_call(*plan_, edge, Action::remove));
+}
+
+void Walk::block(Oid table, const Edge* edge, int64_t rows, const std::string& reason, const std::string& fix,
+                 Action action) {
+  if (rows == 0) return;
+  auto known = std::ranges::find(report_.blockers, reason, &Blocker::reason);
+  if (known == report_.blockers.end())
+    known = report_.blockers.insert(known, {table, edge != nullptr ? edge->id : -1, action, 0, reason, fix});
+  known->rows += rows;
+}
+
+void Walk::block_survivors(Oid table, const Edge* edge, size_t rows) {
+  if (rows == 0) return;
+  block(table, edge, static_cast<int64_t>(rows),
+        "A trigger or rewrite rule kept rows of " + pg::table_name(table) + " as they were.",
+        "Let it pass the erasure's statements, or set a rule that fits the table.");
+}
+
+void raise_blocked(const std::vector<Blocker>& blockers) {
+  std::vector<std::string> reasons;
+  std::vector<std::string> fixes;
+  for (const Blocker& blocker : blockers) {
+    reasons.push_back(blocker.reason + " Rows: " + std::to_string(blocker.rows) + ".");
+    if (!catalog::contains(fixes, blocker.fix)) fixes.push_back(blocker.fix);
+  }
+  pg::refuse(pg::kBlocked, pg::join(reasons, "\n"), pg::join(fixes, "\n"));
+}
+
+void hide_row_values(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const pg::Error& error) {
+    const int category = ERRCODE_TO_CATEGORY(error.code);
+    if (!error.from_server ||
+        (category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION && category != ERRCODE_DATA_EXCEPTION &&
+         category != ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION &&
+         category != ERRCODE_WITH_CHECK_OPTION_VIOLATION)) {
+      throw;
+    }
+    std::string detail = "A change failed with SQLSTATE " + error.sqlstate();
+    if (!error.table.empty()) detail += " on table " + error.schema + "." + error.table;
+    if (!error.column.empty()) detail += ", column \"" + error.column + "\"";
+    if (!error.constraint.empty()) detail += ", constraint \"" + error.constraint + "\"";
+    pg::refuse(pg::kBlocked, detail + ".",
+               "Check the table's rules, constraints and triggers; erasure.lint() may name the cause.");
+  }
+}
+
+}  // namespace erasure::sweep

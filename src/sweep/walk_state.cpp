@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include "erasure/sweep/walk.hpp"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace erasure::sweep {
+
+CommandId new_baseline() {
+  pg::call(CommandCounterIncrement);
+  return GetCurrentCommandId(false);
+}
+
+Walk::Walk(catalog::PlanPtr plan, Reader& reader, Writer& writer, WalkOptions options)
+    : plan_(std::move(plan)),
+      reader_(reader),
+      writer_(writer),
+      options_(std::move(options)),
+      generation_(plan_->generation) {
+  report_.plan = plan_;
+}
+
+Walk::TableState& Walk::state_of(Oid table) {
+  const auto [entry, is_new] = tables_.try_emplace(table);
+  std::vector<Source>& sources = entry->second.sources;
+  if (!is_new) return entry->second;
+  for (const int id : plan_->table(table).referrers) {
+    if (options_.wanted_edges != nullptr && !(*options_.wanted_edges)[id]) continue;
+    const catalog::Edge& edge = plan_->edges[id];
+    auto source = std::ranges::find_if(sources, [&](const Source& known) {
+      const catalog::Edge& other = *known.first_edge;
+      return other.parent.text == edge.parent.text && other.parent.search_path == edge.parent.search_path &&
+             other.parent_partition == edge.parent_partition;
+    });
+    if (source == sources.end()) source = sources.insert(source, {&edge, key_set_for(edge.parent), {}});
+    source->edges.push_back(id);
+  }
+  return entry->second;
+}
+
+// Call it after locking a table: from then on no key to that table can be added.
+bool Walk::is_outdated() {
+  if (options_.is_dry || generation_ == catalog::generation()) return false;
+  const catalog::PlanPtr fresh = plan_->root ? catalog::usable_plan(plan_->root->scope)
+                                             : catalog::plan_from(plan_->start, plan_->search_path);
+  generation_ = fresh->generation;
+  if (fresh->fingerprint == plan_->fingerprint) return false;
+  if (can_restart_ && starts_from_root_) return true;
+  pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "a migration changed the plan during the erasure");
+}
+
+void Walk::drop(Rows& rows, const RowSets& sets) {
+  if (rows.is_remote()) return;
+  if (const auto set = sets.find(RelationGetRelid(rows.leaf)); set != sets.end())
+    set->second.remove_from(rows.ids);
+}
+
+int64_t Walk::add_new(Rows& rows, RowSets& sets) const {
+  if (rows.is_remote()) {
+    int64_t added = 0;
+    reader_.identify(rows, [&](Oid leaf, RowId row) { added += sets[leaf].insert(row) ? 1 : 0; });
+    return added;
+  }
+  if (!rows.ids.empty()) sets[RelationGetRelid(rows.leaf)].insert_new(rows.ids);
+  return static_cast<int64_t>(rows.ids.size());
+}
+
+int64_t Walk::count_outside(Rows rows, const RowSets& sets) const {
+  drop(rows, sets);
+  auto outside = static_cast<int64_t>(rows.ids.size());
+  if (rows.is_remote()) {
+    reader_.identify(rows, [&](Oid leaf, RowId row) {
+      outside += sets.contains(leaf) && sets.at(leaf).contains(row) ? 0 : 1;
+    });
+  }
+  return outside;
+}
+
+std::pair<Rows, RowIds> Walk::claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
+                                    bool keeps_deleted) {
+  using Kind = heap::Fate::Kind;
+  const std::vector<heap::Fate> fates =
+      heap::fates(rows.leaf, rows.ids, [&](CommandId command) { return writer_.is_own(command); });
+  RowIds latest;
+  latest.reserve(fates.size());
+  for (const heap::Fate& fate : fates) {
+    if (fate.kind == Kind::live) latest.push_back(fate.latest);
+    // It may belong to someone else by now. The next round sees it as it is.
+    if (fate.kind == Kind::rewritten) met_rewritten_row_ = true;
+  }
+  put_in_page_order(latest);
+  const RowIds lost = attempt(latest);
+  if (lost.empty() && latest.size() == fates.size()) return {rows, std::move(latest)};
+
+  if (!lost.empty()) lost_a_race_ = true;
+  RowIds held;
+  for (size_t i = 0; i < fates.size(); ++i) {
+    if (fates[i].kind == Kind::live ? !std::ranges::binary_search(lost, fates[i].latest)
+                                    : fates[i].kind == Kind::deleted && keeps_deleted) {
+      held.push_back(rows.ids[i]);
+    }
+  }
+  return {rows.with(std::move(held)), without(latest, lost)};
+}
+
+void Walk::count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,
+                 int64_t rows) {
+  if (rows == 0) return;
+  const int id = edge != nullptr ? edge->id : -1;
+  const auto [entry, is_new] =
+      count_positions_.try_emplace({table, id, action, legal_basis}, report_.counts.size());
+  if (is_new) report_.counts.push_back({table, id, action, legal_basis, 0});
+  report_.counts[entry->second].rows += rows;
+}
+
+void Walk::feed_taps(const Rows& rows, catalog::Action action) {
+  if (options_.taps == nullptr) return;
+  for (const Tap& tap : *options_.taps) {
+    if (tap.key.table != rows.table->oid || !catalog::contains(tap.actions, action)) continue;
+    reader_.project(rows, tap.key,
+                    [&](RowId /*row*/, const Datum* values, const bool* nulls) { tap.sink(values, nulls); });
+  }
+}
+
+void Walk::spend(const Rows& rows) {
+  if (options_.budget && (*options_.budget -= static_cast<int64_t>(rows.ids.size())) < 0) throw OverBudget();
+}
+
+}  // namespace erasure::sweep

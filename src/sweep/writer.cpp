@@ -1,0 +1,265 @@
+#include "erasure/sweep/writer.hpp"
+
+#include <algorithm>
+
+#include "erasure/pg/memory.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/sweep/clauses.hpp"
+
+extern "C" {
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "nodes/parsenodes.h"
+#include "storage/lmgr.h"
+}
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Plan;
+
+std::span<Trigger> triggers_in(TriggerDesc* list) {
+  return list != nullptr ? std::span(list->triggers, list->numtriggers) : std::span<Trigger>();
+}
+
+bool is_key_action(const Trigger& trigger) {
+  return trigger.tgisinternal && TRIGGER_FOR_DELETE(trigger.tgtype) &&
+         RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_PK;
+}
+
+bool is_covered(const Plan& plan, const Trigger& trigger) {
+  return is_key_action(trigger) && plan.constraints.contains(trigger.tgconstraint);
+}
+
+bool has_user_code(Relation table, int events) {
+  return table->rd_rules != nullptr ||
+         std::ranges::any_of(triggers_in(table->trigdesc), [&](const Trigger& trigger) {
+           return (trigger.tgtype & events) != 0 && trigger.tgenabled != TRIGGER_DISABLED &&
+                  RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE;
+         });
+}
+
+bool has_statement_code(Relation table) {
+  return table->rd_rules != nullptr ||
+         std::ranges::any_of(triggers_in(table->trigdesc),
+                             [](const Trigger& trigger) { return !TRIGGER_FOR_ROW(trigger.tgtype); });
+}
+
+bool needs_statement(const Plan& plan, const Rows& rows) {
+  return has_user_code(rows.leaf, TRIGGER_TYPE_DELETE) ||
+         has_user_code(rows.table->relation.get(), TRIGGER_TYPE_DELETE) ||
+         std::ranges::any_of(triggers_in(rows.leaf->trigdesc), [&](const Trigger& trigger) {
+           return is_key_action(trigger) && !is_covered(plan, trigger);
+         });
+}
+
+// A BEFORE trigger may update the row's parent, which one statement cannot then delete too.
+bool must_go_one_by_one(const Plan& plan, const Rows& rows) {
+  return rows.leaf->trigdesc != nullptr && rows.leaf->trigdesc->trig_delete_before_row &&
+         std::ranges::any_of(plan.table(rows.table->oid).referrers,
+                             [&](int id) { return plan.edges[id].child.table == rows.table->oid; });
+}
+
+// Edits the executor's own copy, so no other statement and no other session can tell.
+void edit_triggers(const Plan& plan, ResultRelInfo* target, bool skips_key_triggers) {
+  for (Trigger& trigger : triggers_in(target->ri_TrigDesc)) {
+    if (skips_key_triggers && is_covered(plan, trigger)) trigger.tgenabled = TRIGGER_DISABLED;
+    // At commit it would run as the session's role, and after the receipt.
+    trigger.tgdeferrable = false;
+    trigger.tginitdeferred = false;
+  }
+}
+
+struct OwnedTrigger {
+  FmgrInfo function;
+  Oid owner;
+};
+
+// Called by the server, and left by its errors: nothing here has a destructor, and the abort resets the role.
+Datum run_as_owner(FunctionCallInfo call) {
+  auto* trigger = static_cast<OwnedTrigger*>(call->flinfo->fn_extra);
+  Oid outer_role = InvalidOid;
+  int outer_flags = 0;
+  GetUserIdAndSecContext(&outer_role, &outer_flags);
+  SetUserIdAndSecContext(trigger->owner, outer_flags | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+  call->flinfo = &trigger->function;
+  const Datum result = FunctionCallInvoke(call);
+  SetUserIdAndSecContext(outer_role, outer_flags);
+  return result;
+}
+
+// Before PostgreSQL 18 a queued trigger runs as whoever empties the queue, which would lend that role
+// to every table's owner.
+void bind_triggers_to_owner(EState* state, Oid table) {
+  ResultRelInfo* target = ExecGetTriggerResultRel(state, table, nullptr);
+  FmgrInfo* slot = target->ri_TrigFunctions;
+  for (const Trigger& trigger : triggers_in(target->ri_TrigDesc)) {
+    if (RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE) {
+      auto* owned = static_cast<OwnedTrigger*>(palloc(sizeof(OwnedTrigger)));
+      fmgr_info(trigger.tgfoid, &owned->function);
+      owned->owner = target->ri_RelationDesc->rd_rel->relowner;
+      *slot = owned->function;
+      slot->fn_addr = run_as_owner;
+      slot->fn_extra = owned;
+    }
+    ++slot;
+  }
+}
+
+std::string clearing_sql(const catalog::Edge& edge, const catalog::Step& step, const std::string& column,
+                         const Keys* keys, Statement& statement) {
+  const std::string name = pg::quote(column);
+  if (!edge.comparisons[0].child_is_array) {
+    return name +
+           (step.rule.empty() && edge.on_delete == FKCONSTR_ACTION_SETDEFAULT ? " = DEFAULT" : " = NULL");
+  }
+  const catalog::Match match = catalog::children_of(edge);
+  const std::string values = statement.add(key_array(match.tests[0], convert_keys(match, *keys).columns[0]));
+  return name + " = ARRAY(SELECT erasure_element FROM pg_catalog.unnest(" + name +
+         ") WITH ORDINALITY AS erasure_elements (erasure_element, erasure_place) WHERE (" +
+         catalog::test_sql(match.tests[0], values, true, "erasure_element") +
+         ") IS NOT TRUE ORDER BY erasure_place)";
+}
+
+// An update of the partition key may move the row, which only the partitioned table can do.
+bool may_leave_partition(const Rows& rows, const std::vector<std::string>& columns) {
+  if (rows.is_remote() || RelationGetRelid(rows.leaf) == rows.table->oid) return false;
+  std::vector<Oid> levels = catalog::descendants(rows.table->oid, NoLock);
+  levels.push_back(rows.table->oid);
+  return std::ranges::any_of(levels, [&](Oid level) { return catalog::is_partitioned_by(level, columns); });
+}
+
+}  // namespace
+
+bool runs_code_on_delete(const OpenTable& table) {
+  return has_user_code(table.relation.get(), TRIGGER_TYPE_DELETE) ||
+         std::ranges::any_of(table.leaves, [](const auto& leaf) {
+           return has_user_code(leaf.second.get(), TRIGGER_TYPE_DELETE);
+         });
+}
+
+int64_t Writer::execute(const Plan& plan, const Rows& rows, const Statement& statement,
+                        bool skips_key_triggers) {
+  if (!std::exchange(is_level_open_, true)) pg::call(AfterTriggerBeginQuery);
+  changed_tables_.insert(rows.table->oid);
+  const Statement::Changed changed = statement.modify(plan.search_path, [&](EState* state) {
+    for (int i = 0; i < list_length(state->es_opened_result_relations); ++i) {
+      edit_triggers(plan, static_cast<ResultRelInfo*>(list_nth(state->es_opened_result_relations, i)),
+                    skips_key_triggers);
+    }
+  });
+  commands_.insert(changed.command);
+  if (rows.is_remote() && changed.rows > 0) has_run_user_code_ = true;
+  return static_cast<int64_t>(changed.rows);
+}
+
+Writer::Removed Writer::remove(const Plan& plan, const Rows& rows) {
+  const auto run_delete = [&](const Rows& some) {
+    const pg::ScratchMemory scratch;
+    auto [from, statement] = select_rows(some, has_statement_code(rows.table->relation.get()));
+    statement.sql = "DELETE FROM " + from + " WHERE " + statement.sql;
+    return execute(plan, some, statement, !some.is_remote());
+  };
+  if (rows.is_remote()) return {run_delete(rows), {}, {}};
+
+  Removed removed;
+  if (rows.ids.empty()) return removed;
+  if (!needs_statement(plan, rows)) {
+    pg::call(CheckCmdReplicaIdentity, rows.leaf, CMD_DELETE);
+    removed.lost = heap::remove(rows.leaf, rows.ids);
+    return removed;
+  }
+  // Locked first, because a statement by address would follow a concurrent update without a second look.
+  removed.lost = heap::lock(rows.leaf, rows.ids, LockTupleExclusive);
+  const RowIds locked = without(rows.ids, removed.lost);
+  const auto step = static_cast<ptrdiff_t>(must_go_one_by_one(plan, rows) ? 1 : locked.size());
+  for (auto first = locked.begin(); first != locked.end(); first += step) {
+    const RowIds some(first, first + step);
+    const auto fates = [&] { return heap::fates(rows.leaf, some, [](CommandId) { return false; }); };
+    if (first != locked.begin() && fates()[0].kind == heap::Fate::Kind::rewritten) {
+      removed.lost.push_back(some[0]);
+      continue;
+    }
+    has_run_user_code_ = true;
+    run_delete(rows.with(some));
+    for (const heap::Fate& fate : fates()) {
+      if (fate.kind != heap::Fate::Kind::deleted) removed.survivors.push_back(fate.latest);
+    }
+  }
+  put_in_page_order(removed.lost);
+  return removed;
+}
+
+int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* edge,
+                       const catalog::Step& step, const Keys* keys) {
+  const pg::ScratchMemory scratch;
+  const std::vector<std::string> cleared =
+      edge != nullptr ? catalog::cleared_by(*edge, step) : std::vector<std::string>();
+  const std::vector<std::string> columns =
+      edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
+
+  Relation whole = rows.table->relation.get();
+  auto [from, statement] = select_rows(rows, has_statement_code(whole) || may_leave_partition(rows, columns));
+  std::vector<std::string> assignments;
+  assignments.reserve(cleared.size() + 1);
+  for (const std::string& column : cleared)
+    assignments.push_back(clearing_sql(*edge, step, column, keys, statement));
+  if (!step.assignments.empty()) {
+    assignments.push_back(step.assignments.sql);
+    statement.search_path = step.assignments.search_path;
+  }
+  statement.sql = "UPDATE " + from + " SET " + pg::join(assignments) + " WHERE " + statement.sql;
+
+  if (has_user_code(whole, TRIGGER_TYPE_UPDATE) ||
+      (!rows.is_remote() && has_user_code(rows.leaf, TRIGGER_TYPE_UPDATE))) {
+    has_run_user_code_ = true;
+  }
+  note_cascading_updates(plan, rows.table->oid, columns);
+  return execute(plan, rows, statement, false);
+}
+
+// ON UPDATE actions queue their tables' triggers at this level too.
+void Writer::note_cascading_updates(const Plan& plan, Oid table, const std::vector<std::string>& columns) {
+  std::vector<std::pair<Oid, const std::vector<std::string>*>> pending{{table, &columns}};
+  std::unordered_set<int> seen;
+  while (!pending.empty()) {
+    const auto [parent, changed] = pending.back();
+    pending.pop_back();
+    for (const int id : plan.table(parent).referrers) {
+      const catalog::Edge& edge = plan.edges[id];
+      if (!edge.is_foreign_key() || !catalog::overlap(edge.parent.columns, *changed) ||
+          !seen.insert(id).second)
+        continue;
+      changed_tables_.insert(edge.child.table);
+      has_run_user_code_ = true;
+      pending.emplace_back(edge.child.table, &edge.child.columns);
+    }
+  }
+}
+
+bool Writer::fire_triggers(const Plan& plan) {
+  if (std::exchange(is_level_open_, false)) {
+    const pg::ScratchMemory scratch;
+    const pg::LatestSnapshot snapshot;
+    std::optional<pg::Settings> settings;
+    if (has_run_user_code_) settings.emplace(plan.search_path);
+    EState* state = pg::call(CreateExecutorState);
+    for (const Oid table : std::exchange(changed_tables_, {})) {
+      pg::call(LockRelationOid, table, RowExclusiveLock);
+      pg::call(bind_triggers_to_owner, state, table);
+      if (!catalog::is_partitioned(table)) continue;
+      for (const Oid part : catalog::descendants(table, RowExclusiveLock))
+        pg::call(bind_triggers_to_owner, state, part);
+    }
+    pg::guard([&] {
+      AfterTriggerEndQuery(state);
+      ExecResetTupleTable(state->es_tupleTable, false);
+      ExecCloseResultRelations(state);
+      FreeExecutorState(state);
+    });
+  }
+  return std::exchange(has_run_user_code_, false);
+}
+
+}  // namespace erasure::sweep
