@@ -65,8 +65,6 @@ class App:
             return erase(self.db, key)
         if key not in self.waiting:
             self.start(key)
-        else:
-            self.db.execute("UPDATE erasure.jobs SET status = 'pending', attempts = 0")
         assert advance(self.db, self.waiting[key])
         return self.waiting[key]
 

@@ -7,17 +7,33 @@ import psycopg
 
 
 class Blocked(Exception):
-    """RE004 from a whole erasure, or the blocked_reason of one in batches."""
+    """RE004 from a request, or the blocked_reason of an operation that has begun."""
 
 
 def new_key():
     return str(uuid.uuid4())
 
 
+def request(session, call, key):
+    try:
+        return session.value(f"SELECT erasure.{call}", key, new_key())
+    except psycopg.Error as error:
+        if error.sqlstate == "RE004":
+            raise Blocked(f"{error.diag.message_detail}\n{error.diag.message_hint}") from error
+        raise
+
+
+def erase(session, key):
+    """Erases a subject whole, and returns the completed operation's id."""
+    receipt = request(session, "erase_subject(%s::text, %s)", key)
+    assert receipt["status"] == "completed"
+    return receipt["operationId"]
+
+
 def start(session, scope, key):
     """Requests a deletion in batches, and returns the operation's id."""
     call = "delete_workspace(%s::text, %s)" if scope == "workspace" else "erase_subject(%s::text, %s, true)"
-    return session.value(f"SELECT erasure.{call}", key, new_key())["operationId"]
+    return request(session, call, key)["operationId"]
 
 
 def advance(session, operation, budget="50 s"):
@@ -28,15 +44,3 @@ def advance(session, operation, budget="50 s"):
         raise Blocked(state["blocked_reason"])
     assert not state["last_error"], json.dumps(state, default=str)
     return state["status"] == "completed"
-
-
-def erase(session, key):
-    """Erases a subject whole, and returns the completed operation's id."""
-    try:
-        receipt = session.value("SELECT erasure.erase_subject(%s::text, %s)", key, new_key())
-    except psycopg.Error as error:
-        if error.sqlstate == "RE004":
-            raise Blocked(f"{error.diag.message_detail}\n{error.diag.message_hint}") from error
-        raise
-    assert receipt["status"] == "completed"
-    return receipt["operationId"]
