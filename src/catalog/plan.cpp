@@ -109,21 +109,32 @@ size_t fingerprint_of(const Plan& plan) {
   return std::hash<std::string>{}(text + pg::join(plan.problems));
 }
 
-PlanPtr build(Plan plan, const std::vector<RuleEntry>& rules) {
+PlanPtr build(Plan plan, const std::vector<RuleEntry>& rules, bool with_fragments) {
   const pg::ScratchMemory scratch;
   add_foreign_keys(plan);
   add_links(plan);
   add_inheritors_of_root(plan);
   list_tables(plan);
   add_default_steps(plan);
-  add_rules(plan, rules);
+  add_rules(plan, rules, with_fragments);
   mark_reach(plan);
   const std::vector<Claim> claims = plan.root ? read_claims(plan.root->scope) : std::vector<Claim>();
   while (decide_claimed_keys(plan, claims)) mark_reach(plan);
-  check_kept_references(plan, rules);
+  if (with_fragments) check_kept_references(plan, rules);
   order_tables(plan);
   plan.fingerprint = fingerprint_of(plan);
   return std::make_shared<const Plan>(std::move(plan));
+}
+
+Plan empty_plan(Scope scope) {
+  Plan plan;
+  plan.generation = generation();
+  plan.root = find_root(scope);
+  if (plan.root) {
+    plan.start = plan.root->table;
+    plan.search_path = plan.root->search_path;
+  }
+  return plan;
 }
 
 PlanPtr usable(PlanPtr plan) {
@@ -164,14 +175,19 @@ void index_plan(Plan& plan) {
 }
 
 PlanPtr build_plan(Scope scope) {
-  Plan plan;
-  plan.generation = generation();
-  plan.root = find_root(scope);
-  if (plan.root) {
-    plan.start = plan.root->table;
-    plan.search_path = plan.root->search_path;
-  }
-  return build(std::move(plan), read_rules(scope));
+  Plan plan = empty_plan(scope);
+  return build(std::move(plan), read_rules(scope), true);
+}
+
+PlanPtr find_outline(Scope scope) {
+  Plan plan = empty_plan(scope);
+  if (!plan.root) return nullptr;
+  std::vector<RuleEntry> rules = read_rules(scope);
+  const auto has_fragments = [](const RuleEntry& rule) {
+    return !rule.child_key.empty() && !(rule.condition.empty() && rule.assignments.empty());
+  };
+  if (std::ranges::none_of(rules, has_fragments)) return find_plan(scope);
+  return build(std::move(plan), rules, false);
 }
 
 PlanPtr find_plan(Scope scope) {
@@ -196,7 +212,7 @@ PlanPtr plan_from(Oid table, const std::string& search_path) {
     plan.generation = now;
     plan.start = table;
     plan.search_path = search_path;
-    last = build(std::move(plan), {});
+    last = build(std::move(plan), {}, true);
   }
   return usable(last);
 }

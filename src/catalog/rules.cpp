@@ -64,17 +64,18 @@ std::vector<int> edges_of(const Plan& plan, const RuleEntry& rule) {
                   rule.parent.resolve());
 }
 
-void add_rule(Plan& plan, const RuleEntry& rule) {
+void add_rule(Plan& plan, const RuleEntry& rule, bool with_fragments) {
   const std::vector<int> ids = edges_of(plan, rule);
   if (ids.empty())
     pg::bad_argument("no foreign key or link leads from that key to " + rule.parent.current_name());
   for (const int id : ids) {
     Edge& edge = plan.edges[id];
-    Step step = make_step(rule, edge.child.table);
-    if (step.action == Action::detach) check_detach(edge, step);
+    Step step = with_fragments ? make_step(rule, edge.child.table)
+                               : Step{parse_action(rule.action), rule.name, {}, {}, {}};
+    if (with_fragments && step.action == Action::detach) check_detach(edge, step);
     if (step.action == Action::remove_orphan) {
       edge.orphan_rules.push_back(std::move(step));
-    } else if (!step.condition.empty()) {
+    } else if (!rule.condition.empty()) {
       edge.steps.insert(edge.steps.end() - 1, std::move(step));
     } else if (edge.fallback().rule.empty()) {
       edge.steps.back() = std::move(step);
@@ -219,10 +220,10 @@ void add_default_steps(Plan& plan) {
   for (Edge& edge : plan.edges) edge.steps.emplace_back().action = default_action(plan, edge);
 }
 
-void add_rules(Plan& plan, const std::vector<RuleEntry>& rules) {
+void add_rules(Plan& plan, const std::vector<RuleEntry>& rules, bool with_fragments) {
   for (const RuleEntry& rule : rules) {
     add_problem(plan, rule.id, try_resolving(rule.describe(), rule.stale, [&] {
-                  rule.child_key.empty() ? add_tombstone(plan, rule) : add_rule(plan, rule);
+                  rule.child_key.empty() ? add_tombstone(plan, rule) : add_rule(plan, rule, with_fragments);
                 }));
   }
 }

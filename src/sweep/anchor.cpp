@@ -41,10 +41,6 @@ bool Anchor::find(const RowsVisitor& visit) const {
   return exists;
 }
 
-const Datum* Anchor::given_value(const catalog::Key& key) const {
-  return key.text == root_.key.text ? given_.columns[0].data() : nullptr;
-}
-
 const Keys& Anchor::values_of(const catalog::Key& key, bool lock) {
   if (const auto known = values_.find(key.text); known != values_.end()) return known->second;
   const auto values = key_set_for(key);
@@ -55,7 +51,7 @@ const Keys& Anchor::values_of(const catalog::Key& key, bool lock) {
     }
     reader_.collect(rows, key, *values);
   });
-  if (!exists && given_value(key) != nullptr) values->add(given_value(key));
+  if (!exists && key.text == root_.key.text) values->add(given_value());
   size_t position = 0;
   return values_[key.text] = values->read(position);
 }

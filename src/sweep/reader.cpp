@@ -4,6 +4,7 @@
 
 #include "erasure/pg/memory.hpp"
 #include "erasure/sweep/clauses.hpp"
+#include "erasure/sweep/remote_snapshots.hpp"
 
 extern "C" {
 #include "access/tableam.h"
@@ -91,7 +92,9 @@ OpenTable::OpenTable(Oid oid, LOCKMODE lock) : oid(oid), relation(oid, lock) {
 }
 
 const OpenTable& Reader::open(Oid table) {
-  return tables_.try_emplace(table, table, lock_).first->second;
+  const OpenTable& opened = tables_.try_emplace(table, table, lock_).first->second;
+  if (opened.is_remote) note_remote_snapshot();
+  return opened;
 }
 
 const Reader::Route& Reader::route(const OpenTable& table, const Match& match) {

@@ -58,12 +58,6 @@ void find_shares(const PlanPtr& plan, const Goal& goal, Reader& reader, Anchor& 
   search.finish();
 }
 
-Report unless_blocked(Walk& walk) {
-  Report report = walk.finish().value();
-  if (!report.blockers.empty()) raise_blocked(report.blockers);
-  return report;
-}
-
 }  // namespace
 
 std::vector<bool> edges_to_shares(const Plan& plan, const Goal& goal) {
@@ -117,7 +111,7 @@ Report clear_whole(const Goal& goal, const std::vector<Tap>& taps) {
       found.push_back(std::move(rows));
     });
     for (Rows& rows : found) walk.take(std::move(rows));
-    report = unless_blocked(walk);
+    report = unless_blocked(walk.finish());
   });
   return report;
 }
@@ -136,7 +130,7 @@ Batch expire(const Share& share, const std::string& search_path, int64_t limit,
       found += static_cast<int64_t>(rows.ids.size());
       walk.take(std::move(rows));
     });
-    batch = {unless_blocked(walk), found < limit};
+    batch = {unless_blocked(walk.finish()), found < limit};
   });
   return batch;
 }

@@ -26,22 +26,27 @@ PlanPtr locked_plan(Scope scope, LOCKMODE lock) {
   return catalog::usable_plan(scope);
 }
 
+// A foreign server cannot show its rows as they were, so the order of the walk could hide such a blocker.
+bool needs_rehearsal(const catalog::Plan& plan) {
+  return std::ranges::any_of(plan.protecting_edges, [&](int id) {
+    return OpenTable(plan.edges[id].child.table, AccessShareLock).is_remote;
+  });
+}
+
 std::optional<Report> walk_from_root(const PlanPtr& plan, const std::string& key, CommandId baseline,
                                      Writer& writer, WalkOptions options) {
   const pg::ScratchMemory scratch;
   Reader reader(options.is_dry ? AccessShareLock : RowExclusiveLock, baseline);
   Anchor anchor(*plan->root, reader, key);
   options.anchor = &anchor;
-  Walk walk(plan, reader, writer, std::move(options));
+  Walk walk(plan, reader, writer, options);
   walk.take_root();
+  // After the root's taps, which lock out writers, so that the foreign server's snapshot misses none.
+  if (!options.is_dry && needs_rehearsal(*plan)) {
+    std::optional<Report> rehearsal = walk_from_root(plan, key, baseline, writer, {.is_dry = true});
+    if (!rehearsal.value().blockers.empty()) return rehearsal;
+  }
   return walk.finish();
-}
-
-// A foreign server cannot show its rows as they were, so the order of the walk could hide such a blocker.
-bool needs_rehearsal(const catalog::Plan& plan) {
-  return std::ranges::any_of(plan.protecting_edges, [&](int id) {
-    return OpenTable(plan.edges[id].child.table, AccessShareLock).is_remote;
-  });
 }
 
 const Edge& edge_to_root(const catalog::Plan& plan) {
@@ -70,17 +75,25 @@ Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) 
   Writer writer;
   std::optional<Report> report;
   hide_row_values([&] {
-    while (!report) {
-      const PlanPtr plan = locked_plan(scope, RowExclusiveLock);
-      if (needs_rehearsal(*plan)) {
-        report = dry_run(plan, key);
-        if (!report->blockers.empty()) return;
-      }
-      report = walk_from_root(plan, key, baseline, writer, {.taps = &taps});
-    }
+    while (!report)
+      report = walk_from_root(locked_plan(scope, RowExclusiveLock), key, baseline, writer, {.taps = &taps});
   });
-  if (!report->blockers.empty()) raise_blocked(report->blockers);
-  return std::move(*report);
+  return unless_blocked(std::move(report));
+}
+
+Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& taps) {
+  const PlanPtr plan = locked_plan(Scope::subject, RowExclusiveLock);
+  const catalog::Key& subs = plan->root->subject_from;
+  std::optional<Report> report;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(RowExclusiveLock, new_baseline());
+    Writer writer;
+    Walk walk(plan, reader, writer, {.taps = &taps});
+    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
+    report = walk.finish();
+  });
+  return unless_blocked(std::move(report));
 }
 
 Report dry_run(const PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps) {

@@ -23,12 +23,14 @@ void Walk::take_root() {
     lost_a_race_ = false;
     exists = options_.anchor->find([&](Rows rows) { take(std::move(rows)); });
   } while (lost_a_race_);
-  if (exists || round_ > 1) return;
-  for (Source& source : state_of(plan_->start).sources) {
-    if (const Datum* value = options_.anchor->given_value(source.first_edge->parent)) {
-      source.keys->add(value);
-      queue(source);
-    }
+  if (!exists && round_ == 1) take_value(plan_->root->key, options_.anchor->given_value());
+}
+
+void Walk::take_value(const catalog::Key& key, const Datum* value) {
+  for (const Source& source : state_of(key.table).sources) {
+    if (source.first_edge->parent.text != key.text) continue;
+    source.keys->add(value);
+    queue(source);
   }
 }
 

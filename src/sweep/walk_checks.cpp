@@ -132,6 +132,11 @@ void raise_blocked(const std::vector<Blocker>& blockers) {
   pg::refuse(pg::kBlocked, pg::join(reasons, "\n"), pg::join(fixes, "\n"));
 }
 
+Report unless_blocked(std::optional<Report> report) {
+  if (!report.value().blockers.empty()) raise_blocked(report->blockers);
+  return std::move(*report);
+}
+
 void hide_row_values(const std::function<void()>& work) {
   try {
     work();

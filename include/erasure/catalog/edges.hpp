@@ -27,7 +27,7 @@ bool may_link_by_name(const LinkEntry& link, Oid table);
 
 // Gives each edge the step that its key or link takes by itself.
 void add_default_steps(Plan& plan);
-void add_rules(Plan& plan, const std::vector<RuleEntry>& rules);
+void add_rules(Plan& plan, const std::vector<RuleEntry>& rules, bool with_fragments);
 // A participant's claim says that a table's rows go, which decides the key that ties them to their
 // owner. Returns whether it decided any.
 bool decide_claimed_keys(Plan& plan, const std::vector<Claim>& claims);

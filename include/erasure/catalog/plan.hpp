@@ -118,6 +118,10 @@ PlanPtr find_plan(Scope scope);
 // Raises RE006 if the scope is not registered or anything is stale.
 PlanPtr usable_plan(Scope scope);
 
+// The same edges and actions, but with no rule's condition or assignments, the tombstone's aside.
+// Parsing those locks their tables, and a guard must not wait for the migration of some other table.
+PlanPtr find_outline(Scope scope);
+
 // A scope's plan as the registry stands, uncached. Without a registration it reaches nothing.
 PlanPtr build_plan(Scope scope);
 

@@ -8,6 +8,7 @@ extern "C" {
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_proc_d.h"
 #include "executor/executor.h"
+#include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/tuplesort.h"
 }
@@ -51,6 +52,14 @@ inline void insert_index_entries(ResultRelInfo* target, TupleTableSlot* row, ESt
   ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL, false);
 #else
   ExecInsertIndexTuples(target, row, state, false, false, nullptr, NIL);
+#endif
+}
+
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(tag, mode, false);
+#else
+  return LockHeldByMe(tag, mode);
 #endif
 }
 

@@ -15,9 +15,8 @@ class Anchor : pg::Pinned {
   // Returns whether the row exists.
   bool find(const RowsVisitor& visit) const;
 
-  // The key that the caller gave, if `key` is the root's key column. Rows may be linked to it even
-  // where there is no root row.
-  const Datum* given_value(const catalog::Key& key) const;
+  // The key that the caller gave. Rows may be linked to it even where there is no root row.
+  const Datum* given_value() const { return given_.columns[0].data(); }
 
   // The row's values for one of the root's keys. They cannot change before the transaction ends.
   const Keys& values_of(const catalog::Key& key, bool lock);

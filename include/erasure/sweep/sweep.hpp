@@ -51,6 +51,9 @@ struct Report {
 // the plan is stale; the caller's rollback undoes the work. Takes no subtransaction.
 Report erase(catalog::Scope scope, const std::string& key, const std::vector<Tap>& taps = {});
 
+// With subject_from, for a sub that no account has: deletes the rows that are linked to the sub itself.
+Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& taps = {});
+
 // What erase would do. Changes nothing and locks no row.
 Report dry_run(catalog::Scope scope, const std::string& key, const std::vector<Tap>& taps = {});
 Report dry_run(const catalog::PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps = {});

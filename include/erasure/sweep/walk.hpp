@@ -57,6 +57,8 @@ class Walk : pg::Pinned {
 
   // Ways to start: from the anchor, from rows that go, or from rows of an edge whose parent will.
   void take_root();
+  // As if a row with this value of a one-column key had gone.
+  void take_value(const catalog::Key& key, const Datum* value);
   void take(Rows rows, const catalog::Edge* edge = nullptr, const catalog::Step* step = nullptr);
   // The same for rows that are known not to be another workspace's.
   void take_proven(Rows rows, const catalog::Edge& edge) { take(std::move(rows), &edge); }
@@ -162,6 +164,9 @@ class Walk : pg::Pinned {
   bool met_rewritten_row_ = false;
   bool ran_user_code_ = false;
 };
+
+// What Walk::finish returned, if it found no blocker.
+Report unless_blocked(std::optional<Report> report);
 
 // Runs `work`, and turns the server's complaints about rows into RE004 without their values.
 void hide_row_values(const std::function<void()>& work);
