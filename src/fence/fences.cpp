@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "erasure/fence/cached.hpp"
+#include "erasure/fence/hash_lookup.hpp"
 #include "erasure/fence/key_ring.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/pg/errors.hpp"
@@ -12,44 +13,27 @@
 
 extern "C" {
 #include "tcop/utility.h"
-#include "utils/fmgroids.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 }
 
 namespace erasure::fence {
 namespace {
 
-constexpr AttrNumber kOperationColumn = 1;
-constexpr AttrNumber kPermanentColumn = 4;
-constexpr AttrNumber kHashColumn = 5;
+constexpr int kOperationColumn = 0;
+constexpr int kPermanentColumn = 3;
 
 constinit OwnRelation fences_table("fences");
-constinit OwnRelation fences_index("fences_pkey");
-
-Fence read_fence(const core::Digest& hash, const pg::Tuple& row) {
-  Fence fence{.hash = hash,
-              .duration = row[kPermanentColumn].boolean() ? Duration::permanent : Duration::reset};
-  bool is_null = false;
-  const Datum operation = heap_getattr(row.tuple, kOperationColumn, row.descriptor, &is_null);
-  std::memcpy(fence.operation_id.data(), DatumGetPointer(operation), fence.operation_id.size());
-  return fence;
-}
 
 }  // namespace
 
-// SnapshotSelf sees what is committed at this instant. It costs nothing to take, and gives a
-// serializable transaction no predicate lock, which the key's lock makes needless.
 std::vector<Fence> find_fences(const Key& key) {
   std::vector<Fence> fences;
-  for (const core::Digest& hash : hashes_of(key)) {
-    const Datum wanted = pg::Value::bytea(core::as_bytes(hash)).datum();
-    pg::scan(fences_table.oid(), fences_index.oid(), {pg::equals(kHashColumn, F_BYTEAEQ, wanted)},
-             SnapshotSelf, [&](const pg::Tuple& row) {
-               fences.push_back(read_fence(hash, row));
-               return true;
-             });
-  }
+  visit_rows(fences_table.oid(), key, [&](const core::Digest& hash, const TupleTableSlot& row) {
+    Fence& fence = fences.emplace_back(Fence{.hash = hash});
+    std::memcpy(fence.operation_id.data(), DatumGetPointer(row.tts_values[kOperationColumn]),
+                fence.operation_id.size());
+    if (!DatumGetBool(row.tts_values[kPermanentColumn])) fence.duration = Duration::reset;
+  });
   return fences;
 }
 
@@ -76,13 +60,13 @@ void drop_fence(const Key& key, const jobs::OperationId& operation) {
 }
 
 void refuse_fenced(Scope scope, Oid table) {
-  const std::string opening =
-      OidIsValid(table) ? "A row of " + pg::table_name(table) + " names a " : "This is a ";
+  const std::string which = std::string("The ") + name_of(scope) +
+                            (OidIsValid(table) ? " that a row of " + pg::table_name(table) + " names" : "");
   if (scope == Scope::subject) {
-    pg::refuse(pg::kProfileErased, opening + "subject that has been erased.",
+    pg::refuse(pg::kProfileErased, which + " has been erased.",
                "The person can sign up again under a new subject.");
   }
-  pg::refuse(pg::kWorkspaceUnavailable, opening + "workspace that is being reset or deleted, or is deleted.",
+  pg::refuse(pg::kWorkspaceUnavailable, which + " is being reset or deleted, or is deleted.",
              "erasure.workspace_state() says which.");
 }
 

@@ -57,6 +57,8 @@ Survey survey() {
     for (const auto& [table, references] : layout->references) add_leaves(table, found.wanted);
     if (!layout->frozen_columns.empty()) add_leaves(layout->root->table, found.wanted);
   }
+  // So that ensure_guards hears of a guard that is dropped.
+  for (const Oid table : found.wanted) catalog::watch(table);
   for (const pg::Row& row : pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O') FROM pg_trigger "
                                       "WHERE tgfoid = 'erasure.guard_row()'::regprocedure")) {
     found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean()});
@@ -118,7 +120,8 @@ void refresh_guards() {
 
 void refresh_guards(const std::vector<Oid>& tables) {
   std::set<Oid> leaves;
-  for (const Oid table : tables) add_leaves(table, leaves);
+  // A foreign key on one partition makes an edge of them all.
+  for (const Oid table : tables) add_leaves(catalog::whole_table(table), leaves);
   if (!leaves.empty()) refresh(leaves);
 }
 

@@ -2,25 +2,18 @@
 
 #include "erasure/fence/cached.hpp"
 #include "erasure/fence/fences.hpp"
+#include "erasure/fence/hash_lookup.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/sql.hpp"
-#include "erasure/pg/table.hpp"
-
-extern "C" {
-#include "utils/fmgroids.h"
-#include "utils/snapmgr.h"
-}
 
 namespace erasure::fence {
 namespace {
 
-constexpr AttrNumber kIdColumn = 1;
-constexpr AttrNumber kHashColumn = 2;
-constexpr AttrNumber kReleasedColumn = 3;
+constexpr int kIdColumn = 0;
+constexpr int kReleasedColumn = 2;
 
 constinit OwnRelation holds_table("holds");
-constinit OwnRelation holds_index("holds_key_hash");
 
 // A deletion in batches can still be halted. Any other has left nothing to hold.
 bool is_too_late(const Fence& fence) {
@@ -61,18 +54,12 @@ void release_hold(const std::string& hold_id) {
 std::optional<std::string> hold_reason(const Key& key) {
   lock_shared(key);
   std::optional<std::string> reason;
-  for (const core::Digest& hash : hashes_of(key)) {
-    const Datum wanted = pg::Value::bytea(core::as_bytes(hash)).datum();
-    pg::scan(holds_table.oid(), holds_index.oid(), {pg::equals(kHashColumn, F_BYTEAEQ, wanted)}, SnapshotSelf,
-             [&](const pg::Tuple& hold) {
-               // The hold's own reason may say who or why, so it is left out.
-               if (hold[kReleasedColumn].is_null()) {
-                 reason = std::string("A ") + name_of(key.scope) + " is under hold " +
-                          hold[kIdColumn].text() + ".";
-               }
-               return !reason;
-             });
-  }
+  visit_rows(holds_table.oid(), key, [&](const core::Digest& /*hash*/, const TupleTableSlot& hold) {
+    if (!hold.tts_isnull[kReleasedColumn]) return;
+    // The hold's own reason may say who or why, so it is left out.
+    reason = std::string("A ") + name_of(key.scope) + " is under hold " +
+             pg::to_text(UUIDOID, hold.tts_values[kIdColumn]) + ".";
+  });
   return reason;
 }
 

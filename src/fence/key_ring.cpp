@@ -20,10 +20,9 @@ constexpr const char* kRestoreHint =
     "Put the file that this database was set up with back. For a copy that does not need its fences, "
     "call erasure.reset_state().";
 
-std::string create_hint(const std::string& secret) {
-  return "Create it with \"openssl rand -hex 32 > " + secret +
-         "\" in that directory, readable by the server's user alone, and back it up.";
-}
+constexpr const char* kCreateHint =
+    "Save the output of \"openssl rand -hex 32\" in that directory, readable by the server's user alone, "
+    "and back it up.";
 
 HashKey read_key(int generation, const std::string& name, const std::string& hint) {
   const catalog::Secret secret = catalog::load_secret(name);
@@ -63,7 +62,7 @@ KeyRing load_ring() {
   }
   ring.remembered = !ring.keys.empty();
   if (!ring.remembered) {
-    ring.keys.push_back(read_key(1, catalog::kFirstHashKey, create_hint(catalog::kFirstHashKey)));
+    ring.keys.push_back(read_key(1, catalog::kFirstHashKey, kCreateHint));
   }
   return ring;
 }
@@ -101,7 +100,7 @@ void rotate_hash_key(const std::string& secret) {
   pg::query("LOCK TABLE erasure.hash_keys IN EXCLUSIVE MODE");
   remember_key();
   const auto ring = key_ring();
-  const HashKey key = read_key(ring->keys.front().generation + 1, secret, create_hint(secret));
+  const HashKey key = read_key(ring->keys.front().generation + 1, secret, kCreateHint);
   if (key.fingerprint == ring->keys.front().fingerprint) return;
 
   const bool is_taken = secret.starts_with("signing_key") ||

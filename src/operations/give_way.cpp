@@ -6,13 +6,16 @@
 
 extern "C" {
 #include "common/pg_prng.h"
+#include "storage/latch.h"
 #include "storage/proc.h"
+#include "utils/wait_event.h"
 }
 
 namespace erasure::operations {
 namespace {
 
 constexpr int kShortAttempts = 3;
+constexpr long kFirstPauseMs = 25;
 
 // A transaction with more subtransactions than its cache holds slows every snapshot in the cluster.
 bool has_room_for_subtransaction() {
@@ -24,6 +27,14 @@ bool has_room_for_subtransaction() {
 int short_wait_ms() {
   const int shortest = std::max(DeadlockTimeout / 4, 1);
   return shortest + static_cast<int>(pg_prng_uint64_range(&pg_global_prng_state, 0, shortest));
+}
+
+// Starting again at once would take the same rows back before their waiter has woken.
+void let_others_pass(int attempt) {
+  pg::guard([&] {
+    WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kFirstPauseMs << attempt, PG_WAIT_EXTENSION);
+    CHECK_FOR_INTERRUPTS();
+  });
 }
 
 }  // namespace
@@ -43,6 +54,7 @@ void giving_way(const std::function<void()>& work) {
     } catch (const pg::Error& error) {
       if (error.code != ERRCODE_LOCK_NOT_AVAILABLE && error.code != ERRCODE_T_R_DEADLOCK_DETECTED) throw;
     }
+    let_others_pass(attempt);
   }
   work();
 }

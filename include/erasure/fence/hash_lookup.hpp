@@ -1,0 +1,19 @@
+// Finds a key's rows in a table whose primary key begins with a keyed hash.
+#pragma once
+
+#include <functional>
+
+#include "erasure/fence/key.hpp"
+
+extern "C" {
+#include "executor/tuptable.h"
+}
+
+namespace erasure::fence {
+
+// Visits the rows under each hash key, with their columns in tts_values. It sees what is committed at
+// this instant, and this transaction's own changes.
+void visit_rows(Oid table, const Key& key,
+                const std::function<void(const core::Digest&, const TupleTableSlot&)>& visit);
+
+}  // namespace erasure::fence
