@@ -5,12 +5,9 @@
 #include "erasure/core/text.hpp"
 #include "erasure/jobs/jobs.hpp"
 #include "erasure/jobs/wake.hpp"
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/sql.hpp"
-
-extern "C" {
-#include "mb/pg_wchar.h"
-}
 
 namespace erasure::jobs {
 namespace {
@@ -19,8 +16,7 @@ constexpr size_t kMaxNameBytes = 63;
 
 net::Service parse(const std::string& kind, const std::string& config) {
   try {
-    return net::Service::parse(
-        kind, pg::call(pg_server_to_any, config.c_str(), static_cast<int>(config.size()), PG_UTF8));
+    return net::Service::parse(kind, pg::to_utf8(config));
   } catch (const net::InvalidSetting& invalid) {
     pg::bad_argument(invalid.what(), {}, invalid.hint());
   }

@@ -94,6 +94,7 @@ RowStore::~RowStore() noexcept(false) {
 }
 
 void RowStore::insert(const std::function<void(Cells)>& fill) {
+  const InMemory own(context_);
   ExecClearTuple(edited_);
   std::fill_n(edited_->tts_isnull, edited_->tts_tupleDescriptor->natts, true);
   fill(Cells(edited_));
@@ -104,6 +105,7 @@ void RowStore::insert(const std::function<void(Cells)>& fill) {
 }
 
 void RowStore::scan(const char* index, Keys keys, const std::function<bool(Cells)>& visit) {
+  const InMemory own(context_);
   refresh_snapshot();
   const OpenRelation opened(required_relation(index), AccessShareLock);
   const int count = static_cast<int>(keys.size());
@@ -126,6 +128,7 @@ bool RowStore::is_uncommitted() const {
 }
 
 bool RowStore::change(Keys key, const std::function<Change(Cells)>& decide) {
+  const InMemory own(context_);
   if (!primary_key_) primary_key_.emplace(required_relation(primary_key_name_), AccessShareLock);
   const int count = static_cast<int>(key.size());
   for (bool fresh = false;; fresh = true) {

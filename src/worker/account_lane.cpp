@@ -1,12 +1,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/worker/lane.hpp"
-
-extern "C" {
-#include "mb/pg_wchar.h"
-}
 
 namespace erasure::worker {
 namespace {
@@ -24,9 +21,7 @@ constexpr std::chrono::microseconds kIdleReadInterval = 1s;
 std::optional<std::string> to_utf8(const std::string& subject) {
   if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII) return subject;
   std::optional<std::string> converted;
-  pg::trial([&] {
-    converted = pg::call(pg_server_to_any, subject.c_str(), static_cast<int>(subject.size()), PG_UTF8);
-  });
+  pg::trial([&] { converted = pg::to_utf8(subject); });
   return converted;
 }
 

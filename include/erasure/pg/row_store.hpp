@@ -73,6 +73,8 @@ class RowStore : Pinned {
 
   Unwinding unwinding_;
   ScratchMemory memory_;
+  // A store that was opened later has made its own context current, and will delete it first.
+  MemoryContext context_ = CurrentMemoryContext;
   OpenRelation table_;
   const char* primary_key_name_;
   std::optional<OpenRelation> primary_key_;
