@@ -53,6 +53,7 @@ CREATE FUNCTION erasure.dump_config() RETURNS SETOF text
 BEGIN ATOMIC
   SELECT erasure.dump_services()
   UNION ALL SELECT erasure.dump_rules()
-  UNION ALL SELECT erasure.dump_participants();
+  UNION ALL SELECT erasure.dump_participants()
+  UNION ALL SELECT erasure.dump_insight();
 END;
 COMMENT ON FUNCTION erasure.dump_config IS 'The whole set-up, as SQL that can be run again';

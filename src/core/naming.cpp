@@ -138,6 +138,11 @@ bool looks_like_credential(std::string_view column) {
                     "private_key session_key verification_key recovery_codes backup_codes");
 }
 
+bool looks_like_belonging(std::string_view table) {
+  return is_one_of(last_word(singular(table)),
+                   "address blob file upload attachment avatar photo image profile");
+}
+
 bool looks_like_log(std::string_view table) {
   return has_one_of(singular(table), "audit log event history activity version");
 }

@@ -32,5 +32,7 @@ bool looks_like_trace(std::string_view column);
 bool looks_personal(std::string_view column);
 bool looks_like_credential(std::string_view column);
 bool looks_like_log(std::string_view table);
+// A table whose rows belong to whoever refers to them: addresses, files.
+bool looks_like_belonging(std::string_view table);
 
 }  // namespace erasure::core

@@ -1,0 +1,37 @@
+// What an erasure or a purge would do, as rows and as a picture. Nothing here writes or locks a row.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "erasure/catalog/plan.hpp"
+
+namespace erasure::insight {
+
+struct PlanLine {
+  Oid table = InvalidOid;
+  std::string via;
+  std::string action;
+  std::optional<int64_t> rows{};
+  std::string detail{};
+  std::string fix{};
+};
+
+// Every step that the plan could take, nearest to the root first.
+std::vector<PlanLine> outline(catalog::Scope scope);
+
+// The steps that reach rows of this subject or workspace, then what blocks it.
+std::vector<PlanLine> preview(catalog::Scope scope, const std::string& key);
+
+// A Mermaid flowchart of the tables up to `depth` edges from the root.
+std::string diagram(catalog::Scope scope, int depth);
+
+// A fragment without the line end that guards it against a trailing comment, unless it needs that.
+std::string readable(const catalog::Fragment& fragment);
+
+// The edges whose parent's rows can go, breadth first from the root.
+std::vector<const catalog::Edge*> walked_edges(const catalog::Plan& plan, int depth = INT32_MAX);
+
+}  // namespace erasure::insight

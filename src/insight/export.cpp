@@ -1,0 +1,140 @@
+#include "erasure/insight/export.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "erasure/core/naming.hpp"
+#include "erasure/fence/key.hpp"
+#include "erasure/insight/schema.hpp"
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+#include "erasure/pg/sql.hpp"
+#include "erasure/sweep/sweep.hpp"
+
+extern "C" {
+#include "storage/itemptr.h"
+#include "utils/acl.h"
+#include "utils/rls.h"
+}
+
+namespace erasure::insight {
+namespace {
+
+using catalog::Action;
+using Sink = std::function<void(Oid, Datum)>;
+
+bool is_exported(const Column& column, const TableSettings& settings) {
+  if (const auto said = settings.columns.find(column.name); said != settings.columns.end())
+    return said->second;
+  const bool could_be_secret = column.family == Family::text || column.family == Family::bytes ||
+                               column.family == Family::json || column.family == Family::uuid;
+  return !(could_be_secret && core::looks_like_credential(column.words));
+}
+
+[[noreturn]] void refuse_table(Oid table, const std::string& detail) {
+  pg::raise(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for table " + pg::table_name(table), detail,
+            "An export is whole or it fails. Let the role read these rows, or leave them out with "
+            "erasure.exclude_from_export.");
+}
+
+// The sweep reads as the table's owner, so the caller's own rights are checked here.
+class TableExport {
+ public:
+  TableExport(Oid table, const TableSettings& settings)
+      : table_(table), has_policies_(pg::call(check_enable_rls, table, InvalidOid, true) == RLS_ENABLED) {
+    const bool reads_all = pg::call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+    for (const Column& column : read_relation(table).columns) {
+      if (!is_exported(column, settings)) {
+        left_out_ += " OPERATOR(pg_catalog.-) " + pg::literal(column.name) + "::pg_catalog.text";
+      } else if (!reads_all && pg::call(pg_attribute_aclcheck, table, column.number, GetUserId(),
+                                        ACL_SELECT) != ACLCHECK_OK) {
+        refuse_table(table, "The export would hold column " + pg::quote(column.name) + ".");
+      }
+    }
+  }
+
+  sweep::Tap tap(const Sink& sink, std::vector<Action> actions) {
+    sweep::Tap tap;
+    tap.key.table = table_;
+    tap.key.search_path = pg::kSafeSearchPath;
+    const std::string row =
+        "(pg_catalog.to_jsonb(" + pg::quote(pg::bare_table_name(table_)) + ".*)" + left_out_ + ")";
+    for (const auto& [sql, type] :
+         {std::pair<std::string, Oid>{row, JSONBOID}, {"tableoid", OIDOID}, {"ctid", TIDOID}}) {
+      catalog::Term& term = tap.key.terms.emplace_back();
+      term.sql = sql;
+      term.type = type;
+    }
+    tap.actions = std::move(actions);
+    tap.sink = [this, &sink](const Datum* values, const bool*) {
+      const auto* place = reinterpret_cast<const ItemPointerData*>(DatumGetPointer(values[2]));
+      const uint64_t position = uint64_t{ItemPointerGetBlockNumberNoCheck(place)} << 16U | place->ip_posid;
+      if (seen_[DatumGetObjectId(values[1])].insert(position).second) sink(table_, values[0]);
+    };
+    return tap;
+  }
+
+  // Nothing has reached the client yet: a function's rows are sent once it returns.
+  void check_policies() const {
+    if (!has_policies_) return;
+    for (const auto& [partition, positions] : seen_) {
+      std::vector<std::string> places;
+      for (const uint64_t position : positions) {
+        places.push_back("(" + std::to_string(position >> 16U) + "," + std::to_string(position & 0xFFFFU) +
+                         ")");
+      }
+      const pg::Result visible = pg::query_as(GetUserId(), pg::kSafeSearchPath,
+                                              "SELECT count(*) FROM " + catalog::from_item(table_) +
+                                                  " WHERE tableoid = $1 AND ctid = ANY ($2::tid[])",
+                                              {partition, places});
+      if (visible.scalar().integer() != static_cast<int64_t>(places.size())) {
+        refuse_table(table_, "Row security hides some of the subject's rows.");
+      }
+    }
+  }
+
+ private:
+  Oid table_;
+  bool has_policies_;
+  std::string left_out_;
+  std::map<Oid, std::unordered_set<uint64_t>> seen_;
+};
+
+}  // namespace
+
+void export_subject(const std::string& subject, const Sink& sink) {
+  const fence::Key name = fence::canonical_key(catalog::Scope::subject, subject);
+  const catalog::PlanPtr plan = catalog::usable_plan(catalog::Scope::subject);
+  ExportSettings settings = read_export_settings(*plan);
+  if (!settings.stale.empty())
+    pg::refuse(pg::kMisconfigured, settings.stale[0].problem, settings.stale[0].fix);
+  const catalog::PlanPtr own = own_rows_plan(*plan, settings);
+
+  std::map<Oid, TableExport> tables;
+  const auto add_tap = [&](std::vector<sweep::Tap>& taps, Oid table, std::vector<Action> actions) {
+    const TableSettings& said = settings.tables[table];
+    if (!said.excluded)
+      taps.push_back(tables.try_emplace(table, table, said).first->second.tap(sink, std::move(actions)));
+  };
+  std::vector<sweep::Tap> taps;
+  for (const Oid table : own->children_first) add_tap(taps, table, {Action::remove, Action::retain});
+  // An address that goes with the person is theirs too. Only the real plan can tell if someone shares it.
+  std::vector<sweep::Tap> orphan_taps;
+  for (const catalog::Edge& edge : plan->edges) {
+    const Oid parent = edge.parent.table;
+    if (!edge.orphan_rules.empty() && own->table(edge.child.table).reached && !tables.contains(parent) &&
+        plan->table(parent).root_of != catalog::Scope::subject) {
+      add_tap(orphan_taps, parent, {Action::remove});
+    }
+  }
+
+  const std::optional<std::string> root_key =
+      plan->root->subject_from.terms.empty() ? name.text : sweep::find_account(name.text, false).root_key;
+  if (!root_key) return;
+  sweep::dry_run(own, *root_key, taps);
+  if (!orphan_taps.empty()) sweep::dry_run(plan, *root_key, orphan_taps);
+  for (const auto& [oid, table] : tables) table.check_policies();
+}
+
+}  // namespace erasure::insight

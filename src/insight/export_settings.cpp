@@ -1,0 +1,100 @@
+#include "erasure/insight/export_settings.hpp"
+
+#include <algorithm>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+#include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
+
+namespace erasure::insight {
+namespace {
+
+bool has_edge_on(const catalog::Plan& plan, Oid table, const std::string& key) {
+  return std::ranges::any_of(plan.table(table).references,
+                             [&](int id) { return plan.edges[id].child.text == key; });
+}
+
+void forget(Oid table, const std::optional<std::string>& name, const std::vector<std::string>& settings) {
+  pg::query(
+      "DELETE FROM erasure.export_entries WHERE (relation::oid = $1 OR relation_name = $2) "
+      "AND column_name = coalesce($3, column_name) AND setting = ANY ($4)",
+      {table, pg::table_name(table), name, settings});
+}
+
+void remember(Oid table, const std::string& name, const char* setting) {
+  pg::query("INSERT INTO erasure.export_entries VALUES ($1::regclass, $2, $3, $4) ON CONFLICT DO NOTHING",
+            {table, pg::table_name(table), name, setting});
+}
+
+}  // namespace
+
+ExportSettings read_export_settings(const catalog::Plan& plan) {
+  ExportSettings settings;
+  for (const pg::Row& row : pg::query("SELECT relation::oid, name, setting FROM erasure.export_settings")) {
+    const Oid table = row[0].oid();
+    const std::string& name = row[1].text();
+    const std::string& setting = row[2].text();
+    TableSettings& entry = settings.tables[table];
+    bool is_stale = false;
+    if (setting == "owner") {
+      if (!entry.owner_keys) entry.owner_keys.emplace();
+      if (!name.empty()) entry.owner_keys->push_back(name);
+      is_stale = !name.empty() && !has_edge_on(plan, table, name);
+    } else if (name.empty()) {
+      entry.excluded = setting == "exclude";
+    } else {
+      entry.columns[name] = setting == "include";
+      // The column may live on under another name.
+      is_stale = setting == "exclude" && pg::call(get_attnum, table, name.c_str()) == InvalidAttrNumber;
+    }
+    if (!is_stale) continue;
+    settings.stale.push_back({table,
+                              "An export setting of " + pg::table_name(table) + " names " + name +
+                                  ", which it no longer has. " +
+                                  "If its data lives on in another column, set that one.",
+                              "SELECT erasure.reset_export(" + pg::literal(pg::table_name(table)) + ", " +
+                                  pg::literal(name) + ");"});
+  }
+  return settings;
+}
+
+void set_exported(Oid table, const std::string& column, bool exported) {
+  table = catalog::owned_table(table);
+  const std::string name = column.empty() ? "" : catalog::resolve_column(table, column);
+  forget(table, name, {"include", "exclude"});
+  remember(table, name, exported ? "include" : "exclude");
+}
+
+void set_export_owner(Oid table, const std::vector<std::string>& keys) {
+  table = catalog::owned_table(table);
+  const catalog::PlanPtr plan = catalog::usable_plan(catalog::Scope::subject);
+  forget(table, std::nullopt, {"owner"});
+  if (keys.empty()) remember(table, "", "owner");
+  for (const std::string& text : keys) {
+    const catalog::Key key = catalog::parse_key(table, text, pg::recorded_search_path());
+    if (!has_edge_on(*plan, table, key.text)) {
+      pg::bad_argument("no foreign key or link of " + pg::table_name(table) + " has the key (" + key.text +
+                       ")");
+    }
+    remember(table, key.text, "owner");
+  }
+}
+
+void reset_export(Oid table, const std::string& column) {
+  table = catalog::owned_table(table);
+  std::optional<std::string> name;
+  if (!column.empty()) {
+    // The column may be gone, and then its name counts as written.
+    name = column;
+    pg::trial([&] { name = catalog::resolve_column(table, column); });
+  }
+  forget(table, name, {"include", "exclude", "owner"});
+}
+
+}  // namespace erasure::insight

@@ -1,0 +1,296 @@
+// Links that the values in columns suggest. Each table gives a few rows, and each of a root's identifying
+// columns is then asked once for all of them.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "erasure/core/naming.hpp"
+#include "erasure/core/text.hpp"
+#include "erasure/insight/linter.hpp"
+#include "erasure/pg/names.hpp"
+
+namespace erasure::insight {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kSampleRows = 100;
+constexpr size_t kValuesPerPlace = 12;
+constexpr size_t kPlacesPerColumn = 32;
+constexpr size_t kMaxPathLength = 3;
+constexpr int kMaxSampledBytes = 4096;
+constexpr size_t kMaxValueBytes = 255;
+// Shorter numbers and words turn up in any table by chance.
+constexpr size_t kTellingDigits = 10;
+constexpr size_t kTellingLetters = 5;
+
+// A column, or a path in its JSON, with some of its values and the keys to a root that their rows held.
+struct Place {
+  const Relation* table;
+  const Column* column;
+  std::vector<std::string> path;
+  std::map<std::string, std::set<std::string>> values{};
+};
+
+// A column that identifies a root row, and the column of its table that holds that row's primary key.
+struct Target {
+  const catalog::Plan* plan;
+  const Relation* table;
+  const Column* column;
+  const Column* owner;
+};
+
+bool is_uuid(std::string_view value) {
+  return value.size() == 36 && value[8] == '-' && value[13] == '-' && value[18] == '-' && value[23] == '-' &&
+         std::ranges::count_if(value, [](unsigned char letter) { return std::isxdigit(letter) != 0; }) == 32;
+}
+
+std::string owner_tag(const catalog::Plan& plan, const std::string& key) {
+  return name_of(plan.root->scope) + key;
+}
+
+// Columns through which every row goes with, or is kept for, the root row that they name.
+std::vector<const Column*> owner_columns(const Linter& linter, const catalog::Plan& plan,
+                                         const Relation& table) {
+  std::vector<const Column*> columns;
+  const Relation* root = linter.find(plan.start);
+  const Column* key = root == nullptr ? nullptr : root->primary_key();
+  if (key == nullptr) return columns;
+  if (root == &table) columns.push_back(key);
+  for (const int id : plan.table(table.oid).references) {
+    const catalog::Edge& edge = plan.edges[id];
+    const Column* column = only_column(linter, edge);
+    if (column != nullptr && edge.parent.table == plan.start && edge.parent.terms[0].column == key->name &&
+        root != &table && may_read(table, *column)) {
+      columns.push_back(column);
+    }
+  }
+  return columns;
+}
+
+std::vector<Target> targets_of(const Linter& linter, const catalog::Plan& plan) {
+  std::vector<Target> targets;
+  const bool is_subject = plan.root->scope == catalog::Scope::subject;
+  for (const auto& [oid, table] : linter.schema) {
+    if (oid != plan.start && !plan.table(oid).deletable) continue;
+    const std::vector<const Column*> owners = owner_columns(linter, plan, table);
+    // A child of the root that holds addresses or subs, as in emails (user_id, email).
+    const bool holds_addresses = is_subject && !owners.empty() && core::looks_like_email(table.noun);
+    for (const Column& column : table.columns) {
+      const bool is_name =
+          oid == plan.root->name_key().table && column.name == plan.root->name_key().terms[0].column;
+      const bool is_address = is_subject && (column.words == "email" || column.words == "email_address");
+      const bool identifies = oid == plan.start ? column.is_unique && (is_subject || column.in_primary_key) &&
+                                                      !core::looks_like_credential(column.words)
+                                                : false;
+      if ((is_name || identifies || (is_address && (oid == plan.start || holds_addresses))) &&
+          column.family <= Family::text && !column.is_array && may_read(table, column)) {
+        targets.push_back({&plan, &table, &column, owners.empty() ? nullptr : owners[0]});
+      }
+    }
+  }
+  return targets;
+}
+
+class TableSample {
+ public:
+  explicit TableSample(const Relation& table) : table_(table) {}
+
+  void add(const Column& column, const std::string& text, const std::set<std::string>& owners) {
+    if (column.family != Family::json && !column.is_array) return add_value(column, {}, text, owners);
+    std::vector<std::string> path;
+    add_json(column, Json::parse(text, nullptr, false), path, owners);
+  }
+
+  void move_to(std::vector<Place>& places) {
+    for (auto& [column, paths] : places_) {
+      for (auto& [path, place] : paths) places.push_back(std::move(place));
+    }
+  }
+
+ private:
+  // NOLINTNEXTLINE(misc-no-recursion): at most kMaxPathLength deep
+  void add_json(const Column& column, const Json& value, std::vector<std::string>& path,
+                const std::set<std::string>& owners) {
+    const auto add_scalar = [&](const Json& scalar) {
+      if (scalar.is_string()) add_value(column, path, scalar.get<std::string>(), owners);
+      if (scalar.is_number_integer()) add_value(column, path, scalar.dump(), owners);
+    };
+    if (column.is_array) {
+      std::ranges::for_each(value, add_scalar);
+    } else if (value.is_object() && path.size() < kMaxPathLength) {
+      for (const auto& [key, member] : value.items()) {
+        if (!core::is_word(key, "_-")) continue;
+        path.push_back(key);
+        add_json(column, member, path, owners);
+        path.pop_back();
+      }
+    } else if (!path.empty()) {
+      add_scalar(value);
+    }
+  }
+
+  void add_value(const Column& column, const std::vector<std::string>& path, const std::string& value,
+                 const std::set<std::string>& owners) {
+    if (value.size() > kMaxValueBytes || !core::is_word(value, "@.+-_|:=")) return;
+    auto& paths = places_[&column];
+    if (paths.size() >= kPlacesPerColumn && !paths.contains(path)) return;
+    Place& place = paths.try_emplace(path, Place{&table_, &column, path}).first->second;
+    if (place.values.size() < kValuesPerPlace) place.values.try_emplace(value, owners);
+  }
+
+  const Relation& table_;
+  std::map<const Column*, std::map<std::vector<std::string>, Place>> places_;
+};
+
+bool is_worth_sampling(const Linter& linter, const Relation& table, const Column& column) {
+  // The id of a type and id pair names the root only in some rows.
+  if (has_type_column(table, column)) return false;
+  const bool could_refer = column.family == Family::json ? !column.is_array
+                           : column.family == Family::integer
+                               ? column.type == INT8OID && !column.in_primary_key
+                               : column.family <= Family::text;
+  return could_refer && !core::looks_like_credential(column.words) &&
+         (column.family == Family::json || !linter.has_edge(table, column)) && may_read(table, column);
+}
+
+void sample_table(const Linter& linter, const Relation& table, std::vector<Place>& places) {
+  std::vector<const Column*> columns;
+  std::vector<std::string> terms;
+  for (const Column& column : table.columns) {
+    if (!is_worth_sampling(linter, table, column)) continue;
+    const std::string name = pg::quote(column.name);
+    columns.push_back(&column);
+    // A stored size is known without reading a large value.
+    terms.push_back("CASE WHEN pg_column_size(" + name + ") <= " + std::to_string(kMaxSampledBytes) +
+                    " THEN concat(" + (column.is_array ? "to_json(" + name + ")" : name) + ") END");
+  }
+  if (columns.empty()) return;
+  std::vector<const catalog::Plan*> owner_plans;
+  for (const catalog::PlanPtr& plan : linter.plans) {
+    for (const Column* owner : owner_columns(linter, *plan, table)) {
+      owner_plans.push_back(plan.get());
+      terms.push_back("concat(" + pg::quote(owner->name) + ")");
+    }
+  }
+
+  TableSample sample(table);
+  for (const auto& row : sample_rows("SELECT " + pg::join(terms) + " FROM " + catalog::from_item(table.oid) +
+                                     " LIMIT " + std::to_string(kSampleRows))) {
+    std::set<std::string> owners;
+    for (size_t i = 0; i < owner_plans.size(); ++i) {
+      owners.insert(owner_tag(*owner_plans[i], row[columns.size() + i].value_or("")));
+    }
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (const auto& text = row[i]) sample.add(*columns[i], *text, owners);
+    }
+  }
+  sample.move_to(places);
+}
+
+// Whether a match of this value with the target would mean something.
+bool is_telling(const Target& target, const Place& place, const std::string& value) {
+  const bool is_number = core::parse_integer(value).has_value();
+  if (target.column->family == Family::uuid) return is_uuid(value);
+  if (core::looks_like_email(target.column->words)) return core::contains(value, "@");
+  if (!is_number) return target.column->family == Family::text && value.size() >= kTellingLetters;
+  const auto stem =
+      core::reference_stem(place.path.empty() ? place.column->words : core::snake_case(place.path.back()));
+  const bool is_subject = target.plan->root->scope == catalog::Scope::subject;
+  // A name settles an integer column by itself, but text or JSON could hold either the id or the sub.
+  const bool key_names_it =
+      stem && place.column->family != Family::integer &&
+      (*stem == target.table->noun ||
+       (is_subject ? core::means_owner(*stem) || core::means_participant(*stem) : core::means_tenant(*stem)));
+  return value.size() >= kTellingDigits || (key_names_it && target.column->in_primary_key);
+}
+
+// Maps each of the values that the target holds to the root row that it identifies.
+std::unordered_map<std::string, std::string> look_up(const Target& target,
+                                                     const std::set<std::string>& values) {
+  const std::string column = pg::quote(target.column->name);
+  const char* list = target.column->family == Family::uuid      ? "$1::uuid[]"
+                     : target.column->family == Family::integer ? "$1::bigint[]"
+                                                                : "$1";
+  std::unordered_map<std::string, std::string> found;
+  for (const auto& row :
+       sample_rows("SELECT concat(" + column + "), concat(" +
+                       (target.owner ? pg::quote(target.owner->name) : "NULL") + ") FROM " +
+                       catalog::from_item(target.table->oid) + " WHERE " + column + " = ANY (" + list + ")",
+                   {values.begin(), values.end()})) {
+    found.emplace(row[0].value_or(""), owner_tag(*target.plan, row[1].value_or("")));
+  }
+  return found;
+}
+
+std::string key_of(const Place& place) {
+  std::string key = pg::quote(place.column->name);
+  for (const std::string& step : place.path)
+    key += (&step == &place.path.back() ? " ->> " : " -> ") + pg::literal(step);
+  return key;
+}
+
+bool is_linked(const catalog::Plan& plan, const Place& place) {
+  return std::ranges::any_of(plan.table(place.table->oid).references, [&](int id) {
+    const catalog::Key& key = plan.edges[id].child;
+    return std::ranges::count(key.columns, place.column->name) > 0 &&
+           std::ranges::all_of(place.path,
+                               [&](const std::string& step) { return core::contains(key.text, step); });
+  });
+}
+
+void compare(Linter& linter, const Target& target, const std::vector<Place>& places) {
+  const bool ignores_case =
+      target.column->family == Family::uuid || core::looks_like_email(target.column->words);
+  std::set<std::string> wanted;
+  for (const Place& place : places) {
+    for (const auto& [value, owners] : place.values) {
+      if (!is_telling(target, place, value)) continue;
+      wanted.insert(value);
+      if (ignores_case) wanted.insert(core::to_lower(value));
+    }
+  }
+  if (wanted.empty()) return;
+  const auto found = look_up(target, wanted);
+
+  for (const Place& place : places) {
+    size_t matches = 0;
+    bool differs_in_case = false;
+    bool names_another = false;
+    for (const auto& [value, owners] : place.values) {
+      auto match = found.find(value);
+      if (match == found.end() && ignores_case) match = found.find(core::to_lower(value));
+      if (match == found.end() || !is_telling(target, place, value)) continue;
+      ++matches;
+      differs_in_case = differs_in_case || match->first != value;
+      // A row's copy of its own owner's address needs no link.
+      names_another = names_another || !owners.contains(match->second);
+    }
+    // No address or UUID is equal by chance. Words and numbers must mostly match.
+    const bool convinces = ignores_case || (matches >= 2 && matches * 2 >= place.values.size());
+    if (!names_another || !convinces || place.column == target.column || is_linked(*target.plan, place) ||
+        linter.is_covered(*target.plan, place.table->oid)) {
+      continue;
+    }
+    Candidate link = {place.table, place.column, target.table, key_of(place), pg::quote(target.column->name)};
+    if (differs_in_case && !place.column->is_array) link.child_key = "lower(" + link.child_key + ")";
+    linter.suggest(link, "missing_link",
+                   std::to_string(matches) + " of " + std::to_string(place.values.size()) +
+                       " sampled values are in its column " + link.parent_key);
+  }
+}
+
+}  // namespace
+
+void check_sampled_values(Linter& linter) {
+  std::vector<Place> places;
+  for (const auto& [oid, table] : linter.schema) {
+    const auto is_open = [&](const catalog::PlanPtr& plan) { return !linter.is_covered(*plan, table.oid); };
+    if (std::ranges::any_of(linter.plans, is_open)) sample_table(linter, table, places);
+  }
+  for (const catalog::PlanPtr& plan : linter.plans) {
+    for (const Target& target : targets_of(linter, *plan)) compare(linter, target, places);
+  }
+}
+
+}  // namespace erasure::insight

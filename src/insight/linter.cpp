@@ -1,0 +1,166 @@
+#include "erasure/insight/linter.hpp"
+
+#include <algorithm>
+
+#include "erasure/core/naming.hpp"
+#include "erasure/insight/preview.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
+#include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "utils/acl.h"
+}
+
+namespace erasure::insight {
+
+using catalog::Action;
+using catalog::Plan;
+using catalog::Scope;
+
+Linter::Linter() : schema(read_schema()) {
+  for (const Scope scope : {Scope::subject, Scope::workspace}) {
+    const auto root = catalog::find_root(scope);
+    if (root && root->problem.empty()) plans.push_back(catalog::find_plan(scope));
+  }
+}
+
+void Linter::add(Finding finding) {
+  pg::check_interrupts();
+  const std::string name = finding.name();
+  findings.try_emplace(name, std::move(finding));
+}
+
+const Relation* Linter::find(Oid table) const {
+  const auto found = schema.find(table);
+  return found == schema.end() ? nullptr : &found->second;
+}
+
+bool Linter::has_edge(const Relation& table, const Column& column) const {
+  const Plan& plan = *plans.front();
+  return std::ranges::any_of(plan.table(table.oid).references, [&](int id) {
+    return std::ranges::count(plan.edges[id].child.columns, column.name) > 0;
+  });
+}
+
+bool Linter::is_covered(const Plan& plan, Oid table) const {
+  if (plan.root->scope != Scope::workspace) return false;
+  return about_to_be_covered_.contains(table) ||
+         std::ranges::any_of(plan.table(table).references, [&](int id) {
+           const catalog::Edge& edge = plan.edges[id];
+           const Column* column = only_column(*this, edge);
+           const bool goes = edge.fallback().deletes() || edge.fallback().action == Action::undecided;
+           return edge.parent.table == plan.start && goes && edge.steps.size() == 1 &&
+                  edge.condition.empty() && column != nullptr && column->not_null;
+         });
+}
+
+bool Linter::would_matter(const Relation& child, Oid parent) const {
+  return std::ranges::any_of(plans, [&](const catalog::PlanPtr& plan) {
+    return (parent == plan->start || plan->table(parent).deletable) && !is_covered(*plan, child.oid);
+  });
+}
+
+Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column, Oid parent) const {
+  const bool is_root = std::ranges::any_of(plans, [&](const auto& other) { return other->start == child; });
+  if (column == nullptr) return is_root ? Action::block : Action::remove;
+  if (column->is_array) return Action::detach;
+
+  const std::string stem = core::reference_stem(column->words).value_or(column->words);
+  if (is_root || core::means_participant(stem)) return column->not_null ? Action::block : Action::detach;
+  if (column->not_null) return Action::remove;
+
+  // A reference that may be NULL still owns its row if it is named plainly and nothing else does.
+  const Relation* above = find(parent);
+  const bool named_plainly = above != nullptr && (stem == above->noun || above->noun.ends_with("_" + stem));
+  if (parent == plan.start) {
+    const bool owns = plan.root->scope == Scope::subject ? core::means_owner(stem) : core::means_tenant(stem);
+    return named_plainly || owns ? Action::remove : Action::detach;
+  }
+  const bool has_owner = std::ranges::any_of(plan.table(child).references, [&](int id) {
+    return plan.table(plan.edges[id].parent.table).root_of.has_value();
+  });
+  return named_plainly && !has_owner && child != parent ? Action::remove : Action::detach;
+}
+
+void Linter::suggest(const Candidate& link, const char* code, const std::string& reason) {
+  const Oid child = link.child->oid;
+  const Oid parent = link.parent->oid;
+  std::string fix = "SELECT erasure.link(" + pg::literal(pg::table_name(child)) + ", " +
+                    pg::literal(link.child_key) + ", " + pg::literal(pg::table_name(parent)) + ", " +
+                    pg::literal(link.parent_key) +
+                    (link.condition.empty() ? "" : ", " + pg::literal(link.condition)) + ");";
+  bool leaves_data = false;
+  for (const catalog::PlanPtr& plan : plans) {
+    if (parent != plan->start && !plan->table(parent).deletable) continue;
+    // A row that holds an address, or that a type column or a document gives to the parent, is about it.
+    const bool is_about = !link.condition.empty() || link.column->family == Family::json ||
+                          core::looks_like_email(link.parent_key);
+    const bool may_go = !link.column->is_array && !plan->table(child).root_of && child != parent;
+    Action action = is_about && may_go ? Action::remove : suitable_action(*plan, child, link.column, parent);
+    if (action == Action::detach && link.child_key != pg::quote(link.column->name)) action = Action::block;
+
+    leaves_data = leaves_data || parent == plan->start || action == Action::remove;
+    if (action != Action::remove) {
+      catalog::Step step;
+      step.action = action;
+      fix += "\n" + rule_call(*plan, child, link.child_key, parent, step);
+    } else if (parent == plan->start && plan->root->scope == Scope::workspace && link.column->not_null &&
+               link.condition.empty()) {
+      about_to_be_covered_.insert(child);
+    }
+  }
+  if (!leaves_data) return;
+  const std::string key = pg::table_name(child) + " (" + link.child_key + ")";
+  add({Severity::warning, code, child, key + (link.condition.empty() ? "" : " where " + link.condition),
+       key + " has no edge, but may refer to " + pg::table_name(parent) + ": " + reason + ".", fix});
+}
+
+const Column* only_column(const Linter& linter, const catalog::Edge& edge) {
+  const Relation* child = linter.find(edge.child.table);
+  return child != nullptr && edge.child.terms.size() == 1 ? child->find(edge.child.terms[0].column) : nullptr;
+}
+
+std::string in_scope(const Plan& plan, const std::string& about) {
+  return name_of(plan.root->scope) + (" " + about);
+}
+
+std::string rule_call(const Plan& plan, Oid child, const std::string& key, Oid parent,
+                      const catalog::Step& step) {
+  std::vector<std::string> arguments = {
+      pg::literal(name_of(plan.root->scope)), pg::literal(pg::table_name(child)),
+      key.empty() ? "NULL" : pg::literal(key), pg::literal(name_of(step.action))};
+  const auto add = [&](const std::string& name, const std::string& value) {
+    if (!value.empty()) arguments.push_back(name + " => " + pg::literal(value));
+  };
+  add("assignments", step.assignments.sql);
+  add("condition", readable(step.condition));
+  add("legal_basis", step.legal_basis);
+  add("parent", key.empty() ? "" : pg::table_name(parent));
+  add("name", step.rule == "default" ? "" : step.rule);
+  return "SELECT erasure.set_rule(" + pg::join(arguments) + ");";
+}
+
+bool may_read(const Relation& table, const Column& column) {
+  return !table.is_foreign && pg::guard([&] {
+    bool is_missing = false;
+    return pg_class_aclcheck_ext(table.oid, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK ||
+           pg_attribute_aclcheck_ext(table.oid, column.number, GetUserId(), ACL_SELECT, &is_missing) ==
+               ACLCHECK_OK;
+  });
+}
+
+std::vector<std::vector<std::optional<std::string>>> sample_rows(const std::string& sql,
+                                                                 const std::vector<std::string>& values) {
+  pg::Result result;
+  // The rollback frees the table's lock. A policy that errs, or a table dropped meanwhile, gives no sample.
+  pg::trial([&] { result = pg::query_as(GetUserId(), pg::kSafeSearchPath, sql, {values}); });
+  std::vector<std::vector<std::optional<std::string>>> rows;
+  for (const pg::Row& row : result) {
+    auto& cells = rows.emplace_back();
+    for (const pg::Value& cell : row) cells.push_back(cell.optional_text());
+  }
+  return rows;
+}
+
+}  // namespace erasure::insight

@@ -1,0 +1,159 @@
+// Decides whose a row is. A table's owner keys are its edges to a person. A row belongs to the person
+// that they name; only if they name nobody does it belong to the owner of the row above it.
+#include <algorithm>
+#include <set>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/insight/export.hpp"
+#include "erasure/insight/preview.hpp"
+#include "erasure/pg/names.hpp"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
+
+namespace erasure::insight {
+namespace {
+
+using catalog::Action;
+using catalog::Edge;
+using catalog::Fragment;
+using catalog::Plan;
+
+// Whether the step treats its rows as part of the row that they refer to.
+bool follows(const catalog::Step& step) {
+  return !step.updates();
+}
+
+bool is_strong(const Edge& edge) {
+  return edge.may(Action::remove) || edge.may(Action::anonymize) || edge.may(Action::retain);
+}
+
+void narrow(Fragment& condition, const std::string& sql, const Fragment& source) {
+  condition.sql = "(" + (condition.empty() ? "" : condition.sql + " AND ") + sql + ")";
+  condition.columns.insert(condition.columns.end(), source.columns.begin(), source.columns.end());
+  if (condition.search_path.empty()) condition.search_path = source.search_path;
+}
+
+void require_nobody_in(Fragment& condition, const Edge& owner) {
+  std::vector<std::string> tests;
+  for (const catalog::Term& term : owner.child.terms) {
+    tests.push_back("(" + term.sql + ") IS NULL");
+  }
+  if (!owner.condition.empty()) tests.push_back(owner.condition.sql + " IS NOT TRUE");
+  const std::string& path = owner.child.is_plain() ? owner.condition.search_path : owner.child.search_path;
+  narrow(condition, "(" + pg::join(tests, " OR ") + ")", {"", owner.child.columns, path});
+}
+
+// Profiles and memberships: each row stands for one person, so a key to it names that person.
+bool stands_for_person(const Plan& plan, Oid table) {
+  if (table == plan.root->subject_from.table) return true;
+  std::vector<std::string> columns;
+  bool has_person = false;
+  for (const int id : plan.table(table).references) {
+    const Edge& edge = plan.edges[id];
+    has_person = has_person || edge.parent.table == plan.start;
+    columns.insert(columns.end(), edge.child.columns.begin(), edge.child.columns.end());
+  }
+  return has_person && catalog::is_unique(table, columns);
+}
+
+// By convention the owner comes first: sender before recipient, follower before followee.
+std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
+  std::vector<const Edge*> edges;
+  const auto collect = [&](auto is_person) {
+    for (const int id : plan.table(table).references) {
+      if (is_person(plan.edges[id].parent.table)) edges.push_back(&plan.edges[id]);
+    }
+  };
+  collect([&](Oid parent) { return parent == plan.start; });
+  if (edges.empty()) collect([&](Oid parent) { return parent != table && stands_for_person(plan, parent); });
+  std::ranges::stable_sort(edges, {}, [&](const Edge* edge) {
+    const auto& columns = edge->child.columns;
+    return std::pair(!is_strong(*edge),
+                     columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()));
+  });
+  // An edge that only detaches (an assignee, a reviewer) counts where the table has no better one.
+  const auto strong = std::ranges::count_if(edges, [](const Edge* edge) { return is_strong(*edge); });
+  if (!edges.empty()) edges.resize(std::max<size_t>(strong, 1));
+  return edges;
+}
+
+struct Owners {
+  std::vector<const Edge*> edges;
+  bool declared = false;  // then each one counts, and not only the first that names someone
+};
+
+Owners owners_of(const Plan& plan, Oid table, const ExportSettings& settings) {
+  const auto entry = settings.tables.find(table);
+  if (entry == settings.tables.end() || !entry->second.owner_keys) return {assumed_owners(plan, table)};
+  Owners owners = {{}, true};
+  for (const int id : plan.table(table).references) {
+    if (std::ranges::count(*entry->second.owner_keys, plan.edges[id].child.text) > 0)
+      owners.edges.push_back(&plan.edges[id]);
+  }
+  return owners;
+}
+
+void rewrite_owner(Edge& edge, const Edge& original, const Owners& owners) {
+  for (const Edge* earlier : owners.edges) {
+    if (earlier == &original || owners.declared) break;
+    require_nobody_in(edge.condition, *earlier);
+  }
+  // What hangs below a row that merely names the person, such as a company that they created, is not theirs.
+  for (catalog::Step& step : edge.steps) {
+    const bool with_children = owners.declared || step.deletes() || step.action == Action::retain ||
+                               (step.action == Action::block && edge.may(Action::remove));
+    step.action = with_children ? Action::remove : Action::retain;
+    step.assignments = {};
+  }
+}
+
+void rewrite_lower(Edge& edge, const Owners& owners) {
+  for (const Edge* owner : owners.edges) require_nobody_in(edge.condition, *owner);
+  if (!std::ranges::all_of(edge.steps, follows)) {
+    Fragment cases = {"CASE", {}, {}};
+    for (const catalog::Step& step : edge.steps) {
+      cases.sql += " WHEN " + (step.condition.empty() ? "true" : step.condition.sql) +
+                   (follows(step) ? " THEN true" : " THEN false");
+      if (cases.search_path.empty()) cases.search_path = step.condition.search_path;
+    }
+    narrow(edge.condition, cases.sql + " END", cases);
+  }
+  edge.steps = {catalog::Step{}};
+}
+
+// False if the edge leads to no row of the subject's.
+bool rewrite(Edge& edge, const Edge& original, const Plan& plan, const Owners& owners) {
+  edge.orphan_rules.clear();
+  if (edge.origin == catalog::Origin::inheritance) return true;
+  const auto root_of = plan.table(edge.child.table).root_of;
+  if (root_of == catalog::Scope::subject || (root_of && !edge.may(Action::remove))) return false;
+  if (std::ranges::count(owners.edges, &original) > 0) {
+    rewrite_owner(edge, original, owners);
+    return true;
+  }
+  if (edge.parent.table == plan.start || std::ranges::none_of(edge.steps, follows)) return false;
+  rewrite_lower(edge, owners);
+  return true;
+}
+
+}  // namespace
+
+catalog::PlanPtr own_rows_plan(const Plan& plan, const ExportSettings& settings) {
+  Plan own = plan;
+  own.tombstone.reset();
+  own.edges.clear();
+  std::map<Oid, Owners> owners;
+  for (const Edge& original : plan.edges) {
+    pg::check_interrupts();
+    const Oid child = original.child.table;
+    if (!owners.contains(child)) owners[child] = owners_of(plan, child, settings);
+    Edge edge = original;
+    if (rewrite(edge, original, plan, owners[child])) own.edges.push_back(std::move(edge));
+  }
+  catalog::index_plan(own);
+  return std::make_shared<const Plan>(std::move(own));
+}
+
+}  // namespace erasure::insight

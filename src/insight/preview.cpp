@@ -1,0 +1,153 @@
+#include "erasure/insight/preview.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "erasure/fence/key.hpp"
+#include "erasure/pg/names.hpp"
+#include "erasure/pg/sql.hpp"
+#include "erasure/sweep/sweep.hpp"
+
+namespace erasure::insight {
+namespace {
+
+using catalog::Action;
+using catalog::Scope;
+
+std::string via(const catalog::Plan& plan, int edge) {
+  return edge < 0 ? "root" : plan.edges[edge].describe();
+}
+
+std::string describe(const catalog::Edge* edge, const catalog::Step& step) {
+  std::vector<std::string> parts;
+  if (!step.rule.empty()) parts.push_back("rule " + step.rule);
+  if (edge != nullptr && !edge->condition.empty())
+    parts.push_back("linked where " + readable(edge->condition));
+  if (!step.condition.empty()) parts.push_back("where " + readable(step.condition));
+  if (!step.assignments.empty()) parts.push_back("set " + readable(step.assignments));
+  if (!step.legal_basis.empty()) parts.push_back(step.legal_basis);
+  return pg::join(parts, "; ");
+}
+
+// A hold on any root row that would go blocks the whole, whichever scope that row is of.
+std::vector<sweep::Tap> taps_for_names(std::set<fence::Key>& names) {
+  std::vector<sweep::Tap> taps;
+  for (const Scope scope : {Scope::subject, Scope::workspace}) {
+    const auto root = catalog::find_root(scope);
+    if (!root || !root->problem.empty()) continue;
+    const Oid type = root->name_key().terms[0].type;
+    taps.push_back(
+        {.key = root->name_key(), .sink = [&names, scope, type](const Datum* values, const bool* nulls) {
+           const std::string name = nulls[0] ? "" : pg::to_text(type, values[0]);
+           if (!name.empty()) names.insert(fence::canonical_key(scope, name));
+         }});
+  }
+  return taps;
+}
+
+// Unlike an erasure's own look, this takes no lock. A hold's reason is for admins alone.
+void add_holds(const std::set<fence::Key>& names, std::vector<PlanLine>& lines) {
+  std::vector<pg::Value> hashes;
+  for (const fence::Key& name : names) {
+    for (const core::Digest& hash : fence::hashes_of(name)) {
+      hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
+    }
+  }
+  const pg::Result holds = pg::query(
+      "SELECT hold_id::text, scope FROM erasure.holds WHERE key_hash = ANY ($1) AND released_at IS NULL "
+      "ORDER BY placed_at",
+      {pg::Value::array(BYTEAOID, hashes)});
+  for (const pg::Row& hold : holds) {
+    lines.push_back({.table = catalog::usable_root(catalog::parse_scope(hold[1].text()))->table,
+                     .via = "root",
+                     .action = "hold",
+                     .detail = "Hold " + hold[0].text() + " is on the " + hold[1].text() + ".",
+                     .fix = "SELECT erasure.release_hold('" + hold[0].text() + "');"});
+  }
+}
+
+}  // namespace
+
+std::string readable(const catalog::Fragment& fragment) {
+  std::string sql = fragment.sql;
+  if (sql.find("--") == std::string::npos && (sql.ends_with("\n") || sql.ends_with("\n)")))
+    sql.erase(sql.rfind('\n'), 1);
+  return sql;
+}
+
+std::vector<const catalog::Edge*> walked_edges(const catalog::Plan& plan, int depth) {
+  std::vector<const catalog::Edge*> edges;
+  std::unordered_set<Oid> seen = {plan.start};
+  std::vector<Oid> level = {plan.start};
+  for (; depth > 0 && !level.empty(); --depth) {
+    std::vector<Oid> next;
+    for (const Oid table : level) {
+      for (const int id : plan.table(table).referrers) {
+        const catalog::Edge& edge = *edges.emplace_back(&plan.edges[id]);
+        if (edge.may(Action::remove) && seen.insert(edge.child.table).second)
+          next.push_back(edge.child.table);
+      }
+      for (const int id : plan.table(table).references) {
+        const catalog::Edge& edge = plan.edges[id];
+        if (!edge.orphan_rules.empty() && seen.insert(edge.parent.table).second)
+          next.push_back(edge.parent.table);
+      }
+    }
+    level = std::move(next);
+  }
+  return edges;
+}
+
+std::vector<PlanLine> outline(Scope scope) {
+  const catalog::PlanPtr plan = catalog::usable_plan(scope);
+  const catalog::Step first = plan->tombstone.value_or(catalog::Step{});
+  std::vector<PlanLine> lines = {{.table = plan->start,
+                                  .via = "root",
+                                  .action = name_of(first.action),
+                                  .detail = describe(nullptr, first)}};
+  for (const catalog::Edge* edge : walked_edges(*plan)) {
+    for (const catalog::Step& step : edge->steps) {
+      lines.push_back({.table = edge->child.table,
+                       .via = edge->describe(),
+                       .action = name_of(step.action),
+                       .detail = describe(edge, step)});
+    }
+  }
+  for (const catalog::Edge& edge : plan->edges) {
+    if (!plan->table(edge.child.table).reached) continue;
+    for (const catalog::Step& step : edge.orphan_rules) {
+      lines.push_back({.table = edge.parent.table,
+                       .via = edge.describe(),
+                       .action = name_of(step.action),
+                       .detail = describe(&edge, step)});
+    }
+  }
+  return lines;
+}
+
+std::vector<PlanLine> preview(Scope scope, const std::string& key) {
+  const fence::Key name = fence::canonical_key(scope, key);
+  std::set<fence::Key> names = {name};
+  std::optional<std::string> root_key = name.text;
+  if (!catalog::usable_root(scope)->subject_from.terms.empty()) {
+    root_key = sweep::find_account(name.text, false).root_key;
+  }
+
+  std::vector<PlanLine> lines;
+  if (root_key) {
+    const sweep::Report report = sweep::dry_run(scope, *root_key, taps_for_names(names));
+    for (const sweep::Count& count : report.counts) {
+      lines.push_back(
+          {count.table, via(*report.plan, count.edge), name_of(count.action), count.rows, count.legal_basis});
+    }
+    for (const sweep::Blocker& blocker : report.blockers) {
+      lines.push_back({blocker.table, via(*report.plan, blocker.edge), name_of(blocker.action), blocker.rows,
+                       blocker.reason, blocker.fix});
+    }
+  }
+  add_holds(names, lines);
+  return lines;
+}
+
+}  // namespace erasure::insight
