@@ -52,14 +52,16 @@ class Meter:
         self.profiles = profiles
 
     @contextlib.contextmanager
-    def __call__(self, database: Database, label: str, *others: int) -> Iterator[Sample]:
-        """Memory is the peak of the largest single process, among the server's and the `others`."""
+    def __call__(
+        self, database: Database, label: str, *others: int, only: int | None = None
+    ) -> Iterator[Sample]:
+        """Memory is the peak of the largest single process, among the server's and the `others`, or of `only`."""
         sample = Sample(memory_bytes=0)
         postmaster = database.cluster.pid
         finished = threading.Event()
 
         def look() -> None:
-            pids = [*server_processes(postmaster), *others]
+            pids = [only] if only else [*server_processes(postmaster), *others]
             sample.memory_bytes = max(sample.memory_bytes, *map(private_memory, pids))
 
         def watch() -> None:

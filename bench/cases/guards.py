@@ -35,18 +35,22 @@ def write_visits(
     database: Database,
     labels: list[str],
     rows: int,
-    write: Callable[[str], float | None],
+    write: Callable[[Database], float | None],
     unit: str,
 ) -> list[Measurement]:
+    """`write` gets a session whose `visits` is the contender's. One that starts pgbench returns its measure."""
     samples: dict[str, list[Sample]] = {label: [] for label in labels}
     for label in run.turns(labels, rounds=5):
-        schema = SCHEMAS[label]
+        database.execute(f"ALTER DATABASE app SET search_path = {SCHEMAS[label]}, public")
+        database.close()
+        # The first row loads the guard's plans.
+        database.execute("INSERT INTO visits VALUES (0, 'user_0'); TRUNCATE visits")
         with run.meter(database, label) as sample:
-            own_measure = write(schema)
+            own_measure = write(database)
         sample.value = own_measure or sample.value
         samples[label].append(sample)
-        assert database.count(f"{schema}.visits") == rows
-        database.execute(f"TRUNCATE {schema}.visits")
+        assert database.count("visits") == rows
+        database.execute("TRUNCATE visits")
     return [Measurement.of(label, values, unit) for label, values in samples.items()]
 
 
@@ -57,12 +61,12 @@ def bulk(run: Run) -> Iterator[Result]:
         file = run.server.cluster.directory / "visits.tsv"
         database.execute(f"COPY ({visits.format(1, rows)}) TO '{file}'")
 
-        def insert(schema: str, batch: int = rows) -> None:
+        def insert(database: Database, batch: int = rows) -> None:
             for first in range(1, rows + 1, batch):
-                database.execute(f"INSERT INTO {schema}.visits {visits.format(first, first + batch - 1)}")
+                database.execute(f"INSERT INTO visits {visits.format(first, first + batch - 1)}")
 
-        def copy(schema: str) -> None:
-            database.execute(f"COPY {schema}.visits FROM '{file}'")
+        def copy(database: Database) -> None:
+            database.execute(f"COPY visits FROM '{file}'")
 
         for work, write, note in [
             ("a bulk INSERT", insert, f"{rows:,} rows of {SUBJECTS:,} subjects"),
@@ -89,8 +93,7 @@ def single_row(run: Run) -> Iterator[Result]:
     with run.server.trial(add_tables) as database:
         database.execute("ALTER DATABASE app SET synchronous_commit = off")
 
-        def insert(schema: str) -> float:
-            database.execute(f"ALTER DATABASE app SET search_path = {schema}")
+        def insert(database: Database) -> float:
             return pgbench(database, "insert_visit", rows, n=0, users=run.server.dataset.users)
 
         measurements = write_visits(run, database, [OURS, "unguarded"], rows, insert, "µs")

@@ -37,7 +37,7 @@ def large_schema(run: Run) -> Iterator[Result]:
 
         later: dict[str, list[Sample]] = {OURS: [], "only the 20 tables reached": []}
         for label, database in run.turns(list(zip(later, [large, small], strict=True)), rounds=5):
-            with run.meter(database, label) as sample:
+            with run.meter(database, label, only=database.pid) as sample:
                 for _ in range(CALLS):
                     erase_next(database)
             sample.value *= 1e6 / CALLS
