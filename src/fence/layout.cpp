@@ -65,7 +65,7 @@ void find_further_roots(Layout& layout) {
 
 Layout build(Scope scope) {
   Layout layout;
-  layout.plan = catalog::find_plan(scope);
+  layout.plan = catalog::find_outline(scope);
   if (layout.plan == nullptr) return layout;
   const catalog::Root& root = *layout.plan->root;
   if (root.key.terms.empty() || root.name_key().terms.empty()) return layout;
@@ -74,13 +74,8 @@ Layout build(Scope scope) {
   const catalog::Key& name = root.name_key();
   layout.references[name.table].push_back(
       {scope, Kind::name, name, root.subject_condition, {catalog::Comparison{}}, Source(name)});
-  for (const catalog::Edge& edge : layout.plan->edges) {
-    add_edge(layout, edge);
-    if (layout.subject_edge == nullptr && !root.subject_from.terms.empty() &&
-        edge.child.table == name.table && edge.parent.table == root.table) {
-      layout.subject_edge = &edge;
-    }
-  }
+  for (const catalog::Edge& edge : layout.plan->edges) add_edge(layout, edge);
+  if (!root.subject_from.terms.empty()) layout.subject_edge = catalog::edge_of_subs(*layout.plan);
   add_future_links(layout);
   find_further_roots(layout);
 

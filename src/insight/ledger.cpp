@@ -17,6 +17,7 @@
 #include "erasure/pg/memory.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
+#include "erasure/sweep/remote_snapshots.hpp"
 
 extern "C" {
 #include "executor/spi.h"
@@ -149,8 +150,6 @@ void erase_again(const fence::Key& key, const Unknown& entry) {
 }
 
 void replay_scope(const pg::Value& entries, Scope scope, Outcome& outcome) {
-  // Fences go in by hash, with no key to lock, so nobody may write meanwhile.
-  fence::lock_whole_scope(scope);
   const std::vector<Unknown> unknown = find_unknown(entries, scope);
   if (unknown.empty()) return;
   catalog::usable_plan(scope);
@@ -211,6 +210,11 @@ std::string replay_ledger(Datum entries) {
   }
   const pg::Value ledger(JSONBARRAYOID, PointerGetDatum(array));
   check(ledger);
+  // Fences go in by hash, with no key to lock, so nobody may write meanwhile.
+  for (const Scope scope : fence::kScopes) {
+    if (const auto plan = catalog::find_plan(scope)) sweep::require_fresh_remote_snapshots(plan);
+    fence::lock_whole_scope(scope);
+  }
   Outcome outcome;
   for (const Scope scope : fence::kScopes) replay_scope(ledger, scope, outcome);
   const int64_t fenced = copy_fences(ledger, outcome);

@@ -10,6 +10,7 @@
 #include "erasure/operations/follow_up.hpp"
 #include "erasure/operations/give_way.hpp"
 #include "erasure/operations/receipting.hpp"
+#include "erasure/sweep/remote_snapshots.hpp"
 
 extern "C" {
 #include "tcop/utility.h"
@@ -28,6 +29,7 @@ struct Request {
   std::optional<core::Digest> idempotency_hash{};
   bool in_batches = false;
   bool keep_identity = false;
+  bool holds_whole_scope = false;
 };
 
 // The root row, and its subs as the identity provider spells them.
@@ -50,11 +52,10 @@ sweep::Account find_account(const catalog::Root& root, const Request& request) {
 void sweep_now(const catalog::PlanPtr& plan, const sweep::Account& account, Fencing& fencing,
                jobs::NewOperation& operation) {
   FollowUp follow_up(operation.operation_id, plan);
-  if (account.root_key) {
-    std::vector<sweep::Tap> taps = fencing.taps();
-    std::ranges::move(follow_up.taps(), std::back_inserter(taps));
-    operation.counts = counts_of(sweep::erase(kScope, *account.root_key, taps));
-  }
+  std::vector<sweep::Tap> taps = fencing.taps();
+  std::ranges::move(follow_up.taps(), std::back_inserter(taps));
+  operation.counts = counts_of(account.root_key ? sweep::erase(kScope, *account.root_key, taps)
+                                                : sweep::erase_links_to_sub(account.subjects.front(), taps));
   fencing.write();
   operation.jobs = follow_up.finish(fencing.keys());
 }
@@ -66,6 +67,7 @@ jobs::Receipt erase(const Request& request) {
   fence::ensure_guards();
   const catalog::PlanPtr plan = catalog::usable_plan(kScope);
   const catalog::Root& root = *plan->root;
+  if (!request.in_batches && !request.holds_whole_scope) sweep::require_fresh_remote_snapshots(plan);
 
   Fencing fencing(request.operation);
   fencing.add(request.subject);
@@ -115,9 +117,11 @@ jobs::Receipt erase_subject(const std::string& subject, const std::optional<std:
 
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
                                   bool keep_identity) {
-  fence::lock_exclusive(subject);
-  return erase(
-      {.subject = subject, .as_given = subject.text, .operation = operation, .keep_identity = keep_identity});
+  return erase({.subject = subject,
+                .as_given = subject.text,
+                .operation = operation,
+                .keep_identity = keep_identity,
+                .holds_whole_scope = true});
 }
 
 }  // namespace erasure::operations

@@ -169,7 +169,9 @@ def test_subject_from_fences_every_sub_of_the_account(db):
     db.fails("RE001", "INSERT INTO identities VALUES (2, 'sso', 'a2')")
     db.fails("RE001", "INSERT INTO visits VALUES ('a2')")
     db.execute("INSERT INTO identities VALUES (2, 'other', 'a2')")
+    db.execute("INSERT INTO visits VALUES ('never-seen')")
     erase(db, "never-seen")
+    assert db.column("SELECT uid FROM visits") == ["b1"]
     assert is_fenced(db, "never-seen")
 
 

@@ -12,7 +12,8 @@ namespace erasure::operations {
 jobs::Receipt erase_subject(const std::string& subject, const std::optional<std::string>& idempotency_key,
                             bool in_batches = false);
 
-// Repeats an erasure that a restore has undone. `keep_identity` leaves the provider's account alone.
+// Repeats an erasure that a restore has undone. The caller holds the lock on the whole scope.
+// `keep_identity` leaves the provider's account alone.
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
                                   bool keep_identity);
 
