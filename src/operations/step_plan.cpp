@@ -110,7 +110,22 @@ class Planner {
                         .participant = &participant,
                         .table = table.share.table,
                         .clear = {table.share}});
+      add_same_cycle(participant, table, steps_.back().clear);
       if (run_.kind == RunKind::remove) add_needed_sooner(table.share.table, steps_.back().clear);
+    }
+  }
+
+  // Of tables that refer to each other, none can go first.
+  void add_same_cycle(const Participant& participant, const TableResource& table,
+                      std::vector<sweep::Share>& clear) const {
+    const core::TableSet below = scope_->dependencies.below({table.share.table});
+    if (!below.contains(table.share.table)) return;
+    const core::TableSet above = scope_->dependencies.above({table.share.table});
+    for (const TableResource& other : participant.tables) {
+      const Oid oid = other.share.table;
+      if (&other != &table && !is_kept(other) && below.contains(oid) && above.contains(oid)) {
+        clear.push_back(other.share);
+      }
     }
   }
 
