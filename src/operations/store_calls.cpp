@@ -45,10 +45,9 @@ bool is_taken(const catalog::Root& root, const StoreResource& store, const net::
   std::vector<std::string> conditions;
   pg::Parameters parameters;
   for (const catalog::Term& term : catalog::column_key(root.table, columns).terms) {
-    const std::optional<std::string>& value = values.at(term.column);
-    parameters.push_back(value ? pg::Value::parsed(term.type, *value) : pg::Value::null(term.type));
+    parameters.emplace_back(values.at(term.column));
     conditions.push_back(term.sql + (term.column == key_column ? " IS DISTINCT FROM $" : " = $") +
-                         std::to_string(parameters.size()));
+                         std::to_string(parameters.size()) + "::" + pg::type_name(term.type));
   }
   return !pg::query_as(
               catalog::owner_of(root.table), root.search_path,
