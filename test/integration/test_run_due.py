@@ -1,0 +1,221 @@
+"""Who runs the steps of purges, and under which conditions: the worker, run_due and pg_cron."""
+
+import pytest
+
+from harness import wait_until
+from services.standin import Provider
+from support.jobs import (
+    Accounts,
+    add_participant,
+    complete,
+    create_workspaces,
+    delete_workspace,
+    health,
+    operation,
+    reach,
+    set_for_database,
+)
+
+
+def slow_down_deletes(db, seconds):
+    db.execute(f"""
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN PERFORM pg_sleep({seconds}); RETURN OLD; END';
+        CREATE TRIGGER dawdle BEFORE DELETE ON items FOR EACH ROW WHEN (OLD.workspace = 1) EXECUTE FUNCTION dawdle()""")
+
+
+def run_schedule_now(cron_db, job):
+    """pg_cron 1.4 ticks once a minute, but runs an @reboot job as soon as it starts."""
+    cron_db.execute("SELECT cron.alter_job(%s, schedule => '@reboot')", job)
+    cron_db.cluster.restart()
+
+
+@pytest.mark.parametrize(
+    ("name", "preload", "cron_workers"),
+    [("app", False, "off"), ("other", False, "on"), ("other", True, "off")],
+)
+def test_pg_cron_does_the_work(new_cluster, name, preload, cron_workers):
+    cluster = new_cluster({"cron.use_background_workers": cron_workers}, preload=preload, cron=True)
+    cron_db = cluster.create_database("app", extension=name == "app")
+    db = cron_db if name == "app" else cluster.create_database(name)
+    db.fails("55000", "SELECT erasure.schedule()", match='not installed in database "app"')
+    cron_db.execute("CREATE EXTENSION pg_cron")
+    db.fails("22023", "SELECT erasure.schedule('now and then')", match="invalid schedule")
+
+    job = db.value("SELECT erasure.schedule()")
+    assert db.value("SELECT erasure.schedule('0 3 1 1 *')") == job
+    assert cron_db.rows("SELECT schedule, database FROM cron.job") == [("0 3 1 1 *", name)]
+
+    with Provider("clerk") as provider:
+        create_workspaces(db, 20000, 5)
+        operations = [Accounts(db, provider).erase("ann"), delete_workspace(db, 1)]
+        assert not any("nothing will run" in notice for notice in db.notices)
+        run_schedule_now(cron_db, job)
+        for started in operations:
+            complete(db, started)
+        assert (db.count("items"), provider.accounts) == (5, set())
+    cron_db.wait_for("SELECT status = 'succeeded' FROM cron.job_run_details")
+
+    assert [db.value("SELECT erasure.unschedule()") for _ in range(2)] == [True, False]
+    assert cron_db.count("cron.job") == 0
+
+
+def test_registration_says_when_nothing_will_run_jobs(plain_db, db):
+    for database in [plain_db, db]:
+        create_workspaces(database)
+    assert "shared_preload_libraries" in plain_db.notices[-1]
+    assert not db.notices
+    assert not health(plain_db)["worker_alive"]
+    plain_db.fails("55000", "SELECT erasure.schedule()", match="pg_cron is not loaded")
+
+
+def test_a_setting_confines_purges_to_scheduled_runs(db):
+    set_for_database(db, purge_in_worker="off")
+    create_workspaces(db, 100, 0)
+    assert "purge_in_worker" in db.notices[-1]
+    add_participant(db, "RETURN 'done';")
+    deleted = delete_workspace(db, 1)
+    complete(db, db.value("SELECT erasure.provision_workspace('2') ->> 'operationId'"))
+    assert (db.count("items"), operation(db, deleted)["attempts"]) == (100, 0)
+    db.execute("CALL erasure.run_due()")
+    assert (db.count("items"), operation(db, deleted)["status"]) == (0, "completed")
+
+
+def test_the_worker_and_run_due_share_a_purge(db):
+    set_for_database(db, batch_time="5ms")
+    create_workspaces(db, 30000, 7)
+    deleted = delete_workspace(db, 1)
+    while operation(db, deleted)["status"] == "pending":
+        db.execute("CALL erasure.run_due('20 ms')")
+    assert (operation(db, deleted)["rows_deleted"], db.count("items")) == (30001, 7)
+
+
+def test_run_due_keeps_to_its_budget_and_leaves_the_session_as_it_was(plain_db):
+    db = plain_db
+    create_workspaces(db, 100000)
+    slow_down_deletes(db, 0.001)
+    deleted = delete_workspace(db, 1)
+    db.execute("SET default_transaction_isolation = serializable; SET lock_timeout = '7s'")
+    db.execute("DO $$ BEGIN CALL erasure.run_due('300 ms'); PERFORM count(*) FROM items; END $$")
+    assert 0 < db.count("items") < 100000
+    assert db.row("SELECT status, attempts FROM erasure.jobs WHERE operation_id = %s", deleted) == (
+        "pending",
+        0,
+    )
+    assert db.value("SHOW lock_timeout") == "7s"
+    db.fails("22023", "CALL erasure.run_due('-1 s')")
+    db.execute("BEGIN")
+    db.fails("2D000", "CALL erasure.run_due()")
+
+
+def test_small_work_does_not_wait_behind_a_long_purge(db):
+    create_workspaces(db, 200000, 10)
+    slow_down_deletes(db, 0.001)
+    long_purge = delete_workspace(db, 1)
+    reach(db, long_purge, "rows_deleted > 0")
+    with Provider("clerk") as provider:
+        complete(db, Accounts(db, provider).erase("ann"))
+    complete(db, delete_workspace(db, 2))
+    assert operation(db, long_purge)["status"] == "pending"
+
+
+@pytest.mark.parametrize("database", ["db", "plain_db"])
+def test_a_hanging_step_times_out_its_own_operation_only(request, database):
+    db = request.getfixturevalue(database)
+    set_for_database(db, step_timeout="1500ms")
+    create_workspaces(db, 10, 10)
+    db.execute("SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 1)")
+    add_participant(db, "IF key = '1' THEN PERFORM pg_sleep(1000); END IF; RETURN 'done';")
+    hanging, other = delete_workspace(db, 1), delete_workspace(db, 2)
+    if database == "plain_db":
+        db.execute("CALL erasure.run_due()")
+    complete(db, other)
+    assert reach(db, hanging, "status = 'failed'")["last_error"].startswith("timeout")
+
+
+def test_a_cancel_ends_run_due_and_frees_its_job(plain_db):
+    db = plain_db
+    create_workspaces(db, 10)
+    add_participant(db, "PERFORM pg_sleep(1000); RETURN 'done';")
+    delete_workspace(db, 1)
+    session = db.connect()
+    run = session.background("CALL erasure.run_due()")
+    db.wait_for(
+        "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'",
+        session.pid,
+    )
+    assert run.exception().sqlstate == "57014"
+    assert db.value("SELECT status FROM erasure.jobs") == "pending"
+
+
+def test_a_step_that_ends_its_process_uses_up_its_attempts(db):
+    create_workspaces(db, 10)
+    db.execute("SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 2)")
+    add_participant(
+        db, "PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(10); RETURN 'done';"
+    )
+    failed = reach(db, delete_workspace(db, 1), "status = 'failed'")
+    assert (failed["attempts"], failed["last_error"].split(":")[0]) == (2, "lease_expired")
+
+
+def test_a_held_lock_costs_a_purge_no_attempt(db):
+    create_workspaces(db, 10)
+    db.execute("SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 1)")
+    holder = db.connect()
+    holder.execute("BEGIN; SELECT FROM items FOR UPDATE")
+    deleted = delete_workspace(db, 1)
+    assert reach(db, deleted, "last_error LIKE '55P03%%'")["status"] == "pending"
+    holder.execute("COMMIT")
+    complete(db, deleted)
+
+
+def test_a_deferred_trigger_never_runs_as_the_workers_superuser(db):
+    owner = db.create_role("owner")
+    db.execute(f"GRANT CREATE ON SCHEMA public TO {owner}; SELECT erasure.grant_access('{owner}', 'admin')")
+    session = db.connect(owner)
+    create_workspaces(session, 3)
+    session.execute("""
+        CREATE TABLE seen (role name);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN INSERT INTO public.seen VALUES (current_user); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER note AFTER DELETE ON items INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()""")
+    complete(db, delete_workspace(session, 1))
+    assert db.column("SELECT role FROM seen") == [owner] * 3
+
+
+def test_an_errors_text_reaches_no_view_or_log_when_it_may_name_a_subject(db):
+    db.execute("""
+        CREATE TABLE users (sub text PRIMARY KEY);
+        CREATE FUNCTION forget(key text, operation text, batch_size int) RETURNS text
+          LANGUAGE plpgsql AS $$ BEGIN RAISE 'cannot forget %', key; END $$;
+        SELECT erasure.register_subject('users', 'sub', 'retain', max_attempts => 1);
+        SELECT erasure.register_participant('module', 'subject', purge => 'forget(text, text, int)')""")
+    erased = db.value("SELECT erasure.erase_subject('user_PRIVATE', 'idempotency-key-1') ->> 'operationId'")
+    assert reach(db, erased, "status = 'failed'")["last_error"] == "P0001"
+    assert db.value("SELECT error_message FROM erasure.jobs") == "cannot forget user_PRIVATE"
+    assert (
+        "user_PRIVATE" not in str(db.rows("SELECT * FROM erasure.inventory(%s)", erased)) + db.cluster.log()
+    )
+
+
+def test_a_purge_pauses_for_replica_lag(new_cluster):
+    cluster = new_cluster({"erasure.max_replica_lag": "200ms"})
+    db = cluster.create_database()
+    create_workspaces(db, 1000, 0)
+    standby = cluster.standby({"wal_receiver_status_interval": "1s"})
+    cluster.wait_for_replay(standby)
+    replica = standby.database(db.name)
+    replica.fails("25006", "CALL erasure.run_due()")
+    replica.execute("SELECT pg_wal_replay_pause()")
+    wait_until(
+        lambda: (
+            db.execute("INSERT INTO items (workspace) VALUES (2)")
+            and db.value("SELECT replay_lag > '300ms' FROM pg_stat_replication")
+        )
+    )
+
+    deleted = delete_workspace(db, 1)
+    assert reach(db, deleted, "blocked_reason LIKE 'replica_lag%%'")["rows_deleted"] == 0
+    complete(db, db.value("SELECT erasure.provision_workspace('2') ->> 'operationId'"))
+    replica.execute("SELECT pg_wal_replay_resume()")
+    complete(db, deleted)
