@@ -24,9 +24,17 @@ CREATE TRIGGER same_work BEFORE UPDATE OF operation_id, number, queue, kind, key
 CREATE TRIGGER updated AFTER UPDATE ON erasure.jobs
   FOR EACH ROW EXECUTE FUNCTION erasure.job_updated();
 
-CREATE TRIGGER loaded BEFORE INSERT ON erasure.jobs
+CREATE TRIGGER loaded AFTER INSERT ON erasure.jobs
   FOR EACH STATEMENT EXECUTE FUNCTION erasure.jobs_loaded();
-CREATE TRIGGER loaded BEFORE INSERT ON erasure.retention_entries
+CREATE TRIGGER loaded AFTER INSERT ON erasure.retention_entries
   FOR EACH STATEMENT EXECUTE FUNCTION erasure.jobs_loaded();
 ALTER TABLE erasure.jobs ENABLE ALWAYS TRIGGER loaded;
 ALTER TABLE erasure.retention_entries ENABLE ALWAYS TRIGGER loaded;
+
+-- A dump's constraints can be loaded by another session than its rows.
+CREATE FUNCTION erasure.constraints_loading() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_constraints_loading';
+COMMENT ON FUNCTION erasure.constraints_loading() IS 'Internal: keeps jobs from running until a restore has ended';
+CREATE EVENT TRIGGER erasure_05_restore ON ddl_command_start WHEN TAG IN ('ALTER TABLE', 'CREATE INDEX')
+  EXECUTE FUNCTION erasure.constraints_loading();
+COMMENT ON EVENT TRIGGER erasure_05_restore IS 'Keeps jobs from running until a restore has ended';

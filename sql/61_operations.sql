@@ -86,9 +86,9 @@ CREATE FUNCTION erasure.find_operations(scope text, key text) RETURNS SETOF eras
     ORDER BY o.created_at
   $$;
 CREATE FUNCTION erasure.find_operations(scope text, key uuid) RETURNS SETOF erasure.operations
-  LANGUAGE sql AS 'SELECT * FROM erasure.find_operations($1, $2::pg_catalog.text)';
+  LANGUAGE sql SET search_path = pg_catalog, pg_temp AS 'SELECT * FROM erasure.find_operations($1, $2::text)';
 CREATE FUNCTION erasure.find_operations(scope text, key bigint) RETURNS SETOF erasure.operations
-  LANGUAGE sql AS 'SELECT * FROM erasure.find_operations($1, $2::pg_catalog.text)';
+  LANGUAGE sql SET search_path = pg_catalog, pg_temp AS 'SELECT * FROM erasure.find_operations($1, $2::text)';
 COMMENT ON FUNCTION erasure.find_operations(text, text) IS 'The operations of one subject or workspace, oldest first';
 COMMENT ON FUNCTION erasure.find_operations(text, uuid) IS 'The same as for text';
 COMMENT ON FUNCTION erasure.find_operations(text, bigint) IS 'The same as for text';

@@ -53,4 +53,9 @@ ERASURE_FUNCTION(erasure_jobs_loaded) {
   return pg::Call::nothing();
 }
 
+ERASURE_FUNCTION(erasure_constraints_loading) {
+  jobs::hold_jobs_if_restoring();
+  return pg::Call::nothing();
+}
+
 }  // namespace erasure

@@ -6,6 +6,7 @@
 #include "erasure/jobs/settings.hpp"
 
 extern "C" {
+#include "storage/proc.h"
 #include "storage/procarray.h"
 }
 
@@ -56,7 +57,9 @@ void log_trouble(const Job& job, const std::string& error, bool failed) {
 
 bool holder_is_gone(const Job& job) {
   const int pid = job.leased_by.value_or(MyProcPid);
-  return pid == MyProcPid || pg::call(BackendPidGetProc, pid) == nullptr;
+  const PGPROC* holder = pid == MyProcPid ? nullptr : pg::call(BackendPidGetProc, pid);
+  // In a copy, the pid is that of the original's worker.
+  return holder == nullptr || holder->databaseId != MyDatabaseId;
 }
 
 }  // namespace

@@ -43,9 +43,9 @@ void Queue::block(Leases& leases, const std::string& reason) {
   });
 }
 
-Instant Queue::first_due(JobTable& table) const {
+Instant Queue::first_due(JobTable& table, Instant from) const {
   Instant first = kNever;
-  table.scan_queue(name_, kDawn, kNever - 1, [&](const Job& job) {
+  table.scan_queue(name_, from, kNever - 1, [&](const Job& job) {
     first = job.run_at;
     return false;
   });

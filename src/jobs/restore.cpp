@@ -1,8 +1,9 @@
 #include "erasure/jobs/restore.hpp"
 
-#include "erasure/pg/boundary.hpp"
+#include "erasure/pg/sql.hpp"
 
 extern "C" {
+#include "commands/extension.h"
 #include "storage/lock.h"
 #include "utils/guc.h"
 }
@@ -22,7 +23,10 @@ LockAcquireResult lock(LOCKMODE mode, bool for_session, bool wait) {
 
 void hold_jobs_if_restoring() {
   // Every dump turns this setting off, and hardly anything else does.
-  if (!check_function_bodies) lock(RowExclusiveLock, true, true);
+  if (check_function_bodies || creating_extension || IsBinaryUpgrade) return;
+  const pg::Result work =
+      pg::query("SELECT FROM erasure.jobs UNION ALL SELECT FROM erasure.retention_entries LIMIT 1");
+  if (!work.empty()) lock(RowExclusiveLock, true, true);
 }
 
 bool restore_in_progress() {

@@ -71,10 +71,10 @@ class AccountLane : public Lane {
     jobs::JobTable table(jobs::JobTable::Access::kRead);
     Instant visit = jobs::kNever;
     for (const auto& [name, endpoint] : calls_.endpoints()) {
-      // Adoption sends a wake; a secret's file appears without one.
-      if (!endpoint.service.adopted) continue;
+      // Blocked jobs are visited because a secret's file appears without a wake. Adoption sends one.
+      const Instant from = endpoint.service.adopted ? jobs::kDawn : jobs::now();
       const Instant least = endpoint.blocker.empty() ? jobs::kDawn : jobs::from_now(kBlockedVisitInterval);
-      visit = std::min(visit, std::max(queue_of(name).first_due(table), least));
+      visit = std::min(visit, std::max(queue_of(name).first_due(table, from), least));
     }
     return visit;
   }

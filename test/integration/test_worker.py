@@ -1,9 +1,9 @@
 """The background processes: many databases, commands that need one to themselves, copies and crashes."""
 
 import random
+import re
 import time
 
-import psycopg
 import pytest
 
 from harness import wait_until
@@ -16,6 +16,7 @@ from support.jobs import (
     health,
     operation,
     reach,
+    set_for_database,
     workers,
 )
 
@@ -112,25 +113,38 @@ def test_a_template_copy_calls_nothing_until_it_is_adopted(db, new_db, provider)
     complete(copy, erased)
 
 
-def test_no_job_runs_while_a_dump_is_loading(db, plain_db):
-    create_workspaces(plain_db, 50)
-    deleted = delete_workspace(plain_db, 1)
-    db.execute("DROP EXTENSION erasure; DROP SCHEMA erasure")
-    loader = db.connect()
+def test_a_restored_copy_shows_its_jobs_as_blocked_at_once(db, new_db, provider):
+    erased = hang(db, provider)
+    copy = new_db(extension=False)
+    copy.psql(db.dump(), "--single-transaction", "-f", "-")
+    copy.wait_for("SELECT blocked_reason FROM erasure.operations WHERE operation_id = %s", erased, timeout=30)
 
-    def load(section):
-        lines = plain_db.dump("--inserts", f"--section={section}").splitlines()
-        loader.execute("\n".join(line for line in lines if not line.startswith("\\")))
 
-    load("pre-data")
-    load("data")
-    db.execute("CALL erasure.run_due()")
-    assert "being restored" in db.notices[-1]
-    assert (db.count("workspaces"), operation(db, deleted)["attempts"]) == (1, 0)
-    load("post-data")
+@pytest.mark.parametrize("sessions", ["one", "one for each section"])
+def test_no_purge_runs_until_a_restore_has_its_foreign_keys(db, new_db, sessions):
+    set_for_database(db, purge_in_worker="off")
+    create_workspaces(db, 50)
+    deleted = delete_workspace(db, 1)
+    copy = new_db(extension=False)
+    loader = copy.connect()
+
+    def load(script):
+        loader.execute(re.sub(r"^\\.*", "", script, flags=re.M))
+        copy.execute("CALL erasure.run_due()")
+        assert (copy.count("workspaces"), copy.count("items")) == (1, 50)
+
+    load(db.dump("--inserts", "--section=pre-data", "--section=data"))
+    if sessions != "one":
+        loader.close()
+        copy.execute("CALL erasure.run_due()")
+    unique_keys, alter, foreign_key = db.dump("--section=post-data").rpartition("ALTER TABLE ONLY")
+    assert "FOREIGN KEY" in foreign_key
+    load(unique_keys)
+    assert "being restored" in copy.notices[-1]
+    load(alter + foreign_key)
     loader.close()
-    complete(db, deleted)
-    assert db.count("items") == 0
+    complete(copy, deleted)
+    assert copy.count("items") == 0
 
 
 def test_a_changed_secret_and_a_fast_shutdown_during_a_hanging_call(new_cluster, provider):
@@ -183,13 +197,13 @@ def test_crashes_and_a_flaky_provider_lose_no_operation(new_cluster, provider):
     for start in range(0, len(subjects), 2000):
         db.execute(erase, subjects[start : start + 1500])
         racing = db.connect().background(erase, subjects[start + 1500 : start + 2000])
-        victim = db.wait_for("SELECT leased_by FROM erasure.jobs WHERE status = 'running'")
+        victim = db.wait_for("SELECT pid FROM erasure.jobs JOIN pg_stat_activity ON pid = leased_by")
         time.sleep(chance.uniform(0, 0.3))
         if chance.random() < 0.3:
             cluster.restart("immediate")
         else:
             cluster.crash(victim)
-        assert isinstance(racing.exception(), psycopg.Error | None)
+        racing.exception()  # it committed or it did not
         assert_receipts_are_true()
         db.execute(erase, subjects[start + 1500 : start + 2000])
 

@@ -36,8 +36,8 @@ class Queue {
   // When to read again if nothing else happens.
   Instant next_read() const { return next_read_; }
 
-  // When its first job is due, however far off; kNever if it has none.
-  Instant first_due(JobTable& table) const;
+  // The first time from `from` on at which a job is due, however far off; kNever if there is none.
+  Instant first_due(JobTable& table, Instant from = kDawn) const;
 
  private:
   void read(Leases& leases, const std::string& blocker, std::chrono::microseconds least_wait,

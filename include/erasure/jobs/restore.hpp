@@ -3,7 +3,7 @@
 
 namespace erasure::jobs {
 
-// If this session is loading a dump: keeps every runner out of the database until the session ends.
+// If this session is loading a dump and there is work to do: keeps every runner out until the session ends.
 void hold_jobs_if_restoring();
 
 // Whether another session is loading a dump. If none is, none starts on the jobs before this transaction
