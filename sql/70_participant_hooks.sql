@@ -22,30 +22,3 @@ SELECT EXISTS (
 $$;
 COMMENT ON FUNCTION erasure.table_drains(oid, uuid) IS
   'Internal: whether a table still takes writes behind this operation''s fence';
-
--- A dropped table's OID could come to mean another table, above all after a restore.
-CREATE FUNCTION erasure.forget_dropped_resources() RETURNS event_trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  dropped record;
-BEGIN
-  FOR dropped IN
-    SELECT objid, object_identity FROM pg_event_trigger_dropped_objects()
-    WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND NOT is_temporary
-      AND objid IN (SELECT relation::oid FROM erasure.table_resource_entries
-                    UNION ALL SELECT relation::oid FROM erasure.store_resource_entries
-                    UNION ALL SELECT relation::oid FROM erasure.retention_entries)
-  LOOP
-    UPDATE erasure.table_resource_entries SET relation = NULL, relation_name = dropped.object_identity
-    WHERE relation::oid = dropped.objid;
-    UPDATE erasure.store_resource_entries SET relation = NULL, relation_name = dropped.object_identity
-    WHERE relation::oid = dropped.objid;
-    UPDATE erasure.retention_entries SET relation = NULL, relation_name = dropped.object_identity
-    WHERE relation::oid = dropped.objid;
-  END LOOP;
-END $$;
-COMMENT ON FUNCTION erasure.forget_dropped_resources() IS 'Internal: marks the resources of dropped tables as stale';
-
-CREATE EVENT TRIGGER erasure_20_dropped_resources ON sql_drop EXECUTE FUNCTION erasure.forget_dropped_resources();
-ALTER EVENT TRIGGER erasure_20_dropped_resources ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER erasure_20_dropped_resources IS 'Marks the resources of dropped tables as stale';
