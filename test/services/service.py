@@ -19,7 +19,8 @@ class Service:
     def add_to(self, db, name=None, *, write_secret=True, **changes):
         """Adds this service to a database, and returns its name."""
         name = name or self.kind
-        settings = self.settings(**{"secret": self.secret_name(db, name)} | changes)
+        own_file = {"secret": self.secret_name(db, name)} if "secret" in self.settings() else {}
+        settings = self.settings(**own_file | changes)
         if write_secret and "secret" in settings:
             db.cluster.write_secret(settings["secret"], self.secret)
         db.execute("SELECT erasure.add_service(%s, %s, %s)", name, self.kind, json.dumps(settings))

@@ -1,0 +1,68 @@
+"""Against a real Meilisearch."""
+
+import pytest
+
+from .app import App
+from .servers import Meilisearch
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with Meilisearch() as server:
+        yield server
+
+
+def app_for(db, engine, tenants, suffix="", field="tenant"):
+    documents = [{"id": number, "tenant": tenant} for number, tenant in enumerate(tenants)]
+    index = engine.create_index(db.name, ["tenant"], documents)
+    return App(db).with_workspaces(
+        engine.add_to(db), {"index": index + suffix, "field": field, "value": "{id}"}
+    )
+
+
+def tenants(db, engine):
+    return [document["tenant"] for document in engine.documents(db.name)]
+
+
+def test_documents_go_even_those_still_queued(db, engine):
+    app = app_for(db, engine, [10, "10", "user_2aBc"])
+    assert app.probe("meilisearch")["ok"]
+    engine.add(
+        db.name, [{"id": f"queued-{number}", "tenant": [1, "1"][number % 2]} for number in range(5100)]
+    )
+    operation = app.delete_workspace("1")
+    app.expect(operation, "completed")
+    assert engine.call("GET", "/tasks?statuses=enqueued,processing")["results"] == []
+    assert 5100 in [row["processed"] for row in app.inventory(operation)]
+
+    app.expect(app.delete_workspace("user_2aBc"), "completed")
+    assert tenants(db, engine) == [10, "10"]
+    assert "user_2aBc" not in str(engine.call("GET", "/tasks?limit=1000"))
+
+
+@pytest.mark.parametrize(
+    "pair", [("acme", "Acme"), (2**53 + 1, 2**53), ("1e1", 10), ('a" OR tenant = "b', "b")]
+)
+def test_a_value_that_the_engine_confuses_with_another_is_refused(db, engine, pair):
+    app = app_for(db, engine, pair)
+    app.expect(app.delete_workspace(str(pair[0])), "failed", "value_not_exact")
+    assert tenants(db, engine) == list(pair)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "field", "error"), [("x", "tenant", "index_not_found"), ("", "tennant", "field_not_found")]
+)
+def test_a_misspelt_name_is_an_error(db, engine, suffix, field, error):
+    app = app_for(db, engine, [1], suffix, field)
+    app.expect(app.delete_workspace("1"), "failed", error)
+    assert db.count("files") == 1
+
+
+def test_the_documented_rights_are_enough(db, engine):
+    app = app_for(db, engine, [1, 2])
+    actions = ["documents.get", "documents.delete", "indexes.get", "tasks.get"]
+    key = engine.call("POST", "/keys", {"actions": actions, "indexes": [db.name], "expiresAt": None})["key"]
+    db.cluster.write_secret(engine.secret_name(db), key)
+    assert app.probe("meilisearch")["ok"]
+    app.expect(app.delete_workspace("1"), "completed")
+    assert tenants(db, engine) == [2]
