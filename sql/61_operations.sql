@@ -46,7 +46,7 @@ COMMENT ON FUNCTION erasure.status(uuid, uuid) IS 'The same as for text';
 COMMENT ON FUNCTION erasure.status(bigint, uuid) IS 'The same as for text';
 
 CREATE FUNCTION erasure.http_status(receipt jsonb) RETURNS int
-  LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+  LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
   RETURN CASE WHEN (receipt ->> 'status') = 'pending' THEN 202 ELSE 200 END;
 COMMENT ON FUNCTION erasure.http_status(jsonb) IS '202 for a pending receipt, and otherwise 200';
 
