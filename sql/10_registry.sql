@@ -34,7 +34,8 @@ CREATE TABLE erasure.link_entries (
   condition text,
   set_by regrole NOT NULL,
   search_path text NOT NULL,
-  stale text
+  stale text,
+  is_copy boolean NOT NULL DEFAULT false  -- of the entry of a table that this one was detached from
 );
 COMMENT ON TABLE erasure.link_entries IS 'Internal: declared links; see erasure.links';
 
@@ -52,7 +53,8 @@ CREATE TABLE erasure.rule_entries (
   condition text,
   legal_basis text,
   search_path text NOT NULL,
-  stale text
+  stale text,
+  is_copy boolean NOT NULL DEFAULT false
 );
 COMMENT ON TABLE erasure.rule_entries IS 'Internal: rules; see erasure.rules';
 

@@ -21,6 +21,25 @@ const EventTriggerData& event_of(const pg::Call& call) {
   return *reinterpret_cast<EventTriggerData*>(call.info->context);
 }
 
+Oid table_of(const RangeVar* name) {
+  return pg::guard([&] { return RangeVarGetRelid(name, NoLock, true); });
+}
+
+void follow_family_changes(const AlterTableStmt& statement) {
+  const Oid altered = table_of(statement.relation);
+  for (int i = 0; i < list_length(statement.cmds) && catalog::is_users_table(altered); ++i) {
+    const auto* command = static_cast<const AlterTableCmd*>(list_nth(statement.cmds, i));
+    const auto partition = [&] { return table_of(reinterpret_cast<PartitionCmd*>(command->def)->name); };
+    if (command->subtype == AT_DetachPartition || command->subtype == AT_DetachPartitionFinalize) {
+      catalog::after_table_detached(partition(), altered);
+    } else if (command->subtype == AT_DropInherit) {
+      catalog::after_table_detached(altered, table_of(reinterpret_cast<RangeVar*>(command->def)));
+    } else if (command->subtype == AT_AttachPartition) {
+      catalog::after_table_attached(partition());
+    }
+  }
+}
+
 }  // namespace
 
 ERASURE_FUNCTION(erasure_config_changed) {
@@ -37,9 +56,10 @@ ERASURE_FUNCTION(erasure_follow_changes) {
     return pg::Call::nothing();
   }
   catalog::invalidate();
+  if (IsA(statement, AlterTableStmt)) follow_family_changes(*reinterpret_cast<AlterTableStmt*>(statement));
   const auto* rename = IsA(statement, RenameStmt) ? reinterpret_cast<RenameStmt*>(statement) : nullptr;
   if (rename != nullptr && rename->renameType == OBJECT_COLUMN) {
-    const Oid table = pg::guard([&] { return RangeVarGetRelid(rename->relation, NoLock, true); });
+    const Oid table = table_of(rename->relation);
     if (catalog::is_users_table(table))
       catalog::after_column_renamed(table, rename->subname, rename->newname);
   }

@@ -14,7 +14,12 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
+#include "parser/parse_expr.h"
 #include "parser/parser.h"
+#include "pgtime.h"
+#include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/varlena.h"
@@ -141,6 +146,8 @@ Term expression_term(Key& key, const std::string& text) {
   if (list_length(query->targetList) != 1) refuse_shape("one expression", text);
   auto* expression = reinterpret_cast<Node*>(nth<TargetEntry>(query->targetList, 0)->expr);
   add_columns_read(key.table, expression, key.columns);
+  if (query->hasSubLinks || pg::call(contain_volatile_functions, expression))
+    key.depends_on_row_alone = false;
   if (IsA(expression, Var)) {
     if (const auto column = find_column(key.table, reinterpret_cast<Var*>(expression)->varattno)) {
       return column_term(*column);
@@ -155,6 +162,16 @@ Term expression_term(Key& key, const std::string& text) {
 FragmentSettings::FragmentSettings(const std::string& search_path)
     : pg::Settings(search_path.empty() ? pg::kSafeSearchPath : search_path) {
   if (!standard_conforming_strings) set("standard_conforming_strings", "on");
+  if (search_path.empty()) return;
+  // Year first, so that a date such as 01/02/2020 is refused and not guessed.
+  set("datestyle", "ISO, YMD");
+  if (session_timezone == nullptr || strcmp(pg_get_timezone_name(session_timezone), "UTC") != 0)
+    set("timezone", "UTC");
+  if (IntervalStyle != INTSTYLE_POSTGRES) set("intervalstyle", "postgres");
+  if (extra_float_digits != 1) set("extra_float_digits", "1");
+  if (bytea_output != BYTEA_OUTPUT_HEX) set("bytea_output", "hex");
+  if (quote_all_identifiers) set("quote_all_identifiers", "off");
+  if (Transform_null_equals) set("transform_null_equals", "off");
 }
 
 std::string expression_text(Oid table, Node* expression) {

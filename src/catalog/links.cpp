@@ -24,6 +24,15 @@ bool is_string(Oid type) {
   return pg::call(TypeCategory, type) == TYPCATEGORY_STRING;
 }
 
+bool has_own_string_equality(Oid type) {
+  return type >= FirstNormalObjectId && is_string(type);
+}
+
+// Other types' text forms, such as bytea's or jsonb's, would quietly match nothing.
+bool can_hold_text_key(Oid type) {
+  return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID || type == UUIDOID;
+}
+
 bool casts_implicitly(Oid from, Oid to) {
   return pg::call(can_coerce_type, 1, &from, &to, COERCION_IMPLICIT);
 }
@@ -33,6 +42,9 @@ Oid find_equality(Oid parent, Oid child) {
   const TypeCacheEntry* type =
       pg::call(lookup_type_cache, parent, TYPECACHE_EQ_OPR | TYPECACHE_BTREE_OPFAMILY);
   if (parent == child) return type->eq_opr;
+  // A child of type citext was declared so that its letter case does not matter.
+  if (has_own_string_equality(child) && !has_own_string_equality(parent))
+    return pg::call(lookup_type_cache, child, TYPECACHE_EQ_OPR)->eq_opr;
   if (OidIsValid(type->btree_opf)) {
     const Oid across =
         pg::call(get_opfamily_member, type->btree_opf, type->btree_opintype, child, BTEqualStrategyNumber);
@@ -54,13 +66,14 @@ Comparison compare(const Term& child, const Term& parent) {
   comparison.equality = comparison.parent_as_text || comparison.child_as_text
                             ? TextEqualOperator
                             : find_equality(parent.type, child_type);
-  // A JSON string's text form has its quotes, so it would quietly match nothing.
-  if (!OidIsValid(comparison.equality) || (is_document && comparison.child_as_text)) {
+  if (!OidIsValid(comparison.equality) || (comparison.child_as_text && !can_hold_text_key(child_type))) {
     pg::raise(ERRCODE_DATATYPE_MISMATCH,
               child.text + " of type " + pg::call(format_type_be, child.type) + " cannot be compared with " +
                   parent.text + " of type " + pg::call(format_type_be, parent.type),
               {}, is_document ? "Use ->> to read the value as text." : "Cast one of the keys.");
   }
+  comparison.is_looser_than_parent =
+      has_own_string_equality(child_type) && is_string(parent.type) && !has_own_string_equality(parent.type);
   comparison.collation = comparison_collation(child.collation, parent.collation);
   return comparison;
 }
@@ -91,33 +104,33 @@ std::vector<Edge> resolve_link(const LinkEntry& link) {
 
 }  // namespace
 
-std::vector<Edge> resolve_link_by_name(const LinkEntry& link, const Plan& plan) {
+ByName resolve_link_by_name(const LinkEntry& link, const Plan& plan) {
   if (pg::role_name(link.set_by).empty()) pg::bad_argument("the role that set it was dropped");
   const Key parent = parent_key_of(link);
-  std::set<Oid> linked;
+  std::set<std::pair<Oid, std::string>> linked;
   for (const Edge& edge : plan.edges) {
-    if (contains(edge.child.columns, link.child_key) &&
-        (edge.child.terms.size() == 1 || edge.parent.table == parent.table)) {
-      linked.insert(edge.child.table);
-    }
+    if (edge.child.terms.size() > 1 && edge.parent.table != parent.table) continue;
+    for (const std::string& column : edge.child.columns) linked.emplace(edge.child.table, column);
   }
-  if (parent.columns == std::vector{link.child_key}) linked.insert(parent.table);
+  for (const std::string& column : parent.columns) linked.emplace(parent.table, column);
 
-  std::vector<Edge> edges;
-  for (const pg::Row& row :
-       pg::query("SELECT attrelid FROM pg_attribute WHERE attname = $1::name AND attnum > 0 ORDER BY 1",
-                 {link.child_key})) {
+  ByName found;
+  for (const pg::Row& row : pg::query(R"(
+      SELECT attrelid, attname::text FROM pg_attribute
+      WHERE lower(attname) = lower($1 COLLATE "C") AND attnum > 0 AND attrelid >= 16384 ORDER BY 1, 2)",
+                                      {link.child_key})) {
     const Oid table = row[0].oid();
-    if (linked.contains(table) || !may_link_by_name(link, table)) continue;
+    if (linked.contains({table, row[1].text()}) || !may_link_by_name(link, table)) continue;
     try {
-      edges.push_back(make_link(column_key(table, std::vector{link.child_key}), parent));
-      edges.back().origin = Origin::link_by_name;
+      found.edges.push_back(make_link(column_key(table, std::vector{row[1].text()}), parent));
+      found.edges.back().origin = Origin::link_by_name;
     } catch (const pg::Error& error) {
-      // A column that cannot hold the parent's key merely shares its name.
       if (error.from_server) throw;
+      found.misfits.push_back("in " + pg::table_name(table) + ", " + error.message +
+                              "; give that column a link of its own");
     }
   }
-  return edges;
+  return found;
 }
 
 bool may_link_by_name(const LinkEntry& link, Oid table) {
@@ -136,6 +149,12 @@ Edge make_link(Key child, Key parent) {
     pg::raise(ERRCODE_INVALID_FOREIGN_KEY,
               "keys (" + child.text + ") and (" + parent.text + ") differ in length");
   }
+  for (const Key* key : {&child, &parent}) {
+    if (key->columns.empty() || !key->depends_on_row_alone) {
+      pg::raise(ERRCODE_INVALID_FOREIGN_KEY,
+                "key (" + key->text + ") must depend on its row's columns and on nothing else");
+    }
+  }
   Edge edge;
   edge.origin = Origin::link;
   for (size_t i = 0; i < child.terms.size(); ++i) {
@@ -153,17 +172,19 @@ Edge make_link(Key child, Key parent) {
 
 void add_links(Plan& plan) {
   for (const LinkEntry& link : read_links()) {
-    add_problem(plan, link.id, try_resolving(link.describe(), link.stale, [&] {
-                  std::vector<Edge> edges =
-                      link.by_name ? resolve_link_by_name(link, plan) : resolve_link(link);
-                  if (edges.empty()) return;
-                  const Key parent = edges.front().parent;
-                  const bool is_unique_key = parent.is_plain() && is_unique(parent.table, parent.columns);
-                  for (Edge& edge : edges) {
-                    edge.parent_is_unique = is_unique_key;
-                    plan.edges.push_back(std::move(edge));
-                  }
-                }));
+    add_problem(
+        plan, link.id, try_resolving(link.describe(), link.stale, [&] {
+          ByName found = link.by_name ? resolve_link_by_name(link, plan) : ByName{resolve_link(link), {}};
+          const Key parent = parent_key_of(link);
+          const bool is_unique_key = parent.is_plain() && is_unique(parent.table, parent.columns);
+          for (Edge& edge : found.edges) {
+            edge.parent_is_unique =
+                is_unique_key && std::ranges::none_of(edge.comparisons, &Comparison::is_looser_than_parent);
+            plan.edges.push_back(std::move(edge));
+          }
+          // Last, so that the other tables keep their guards.
+          if (!found.misfits.empty()) pg::bad_argument(pg::join(found.misfits, "; "));
+        }));
   }
 }
 

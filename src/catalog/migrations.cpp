@@ -4,6 +4,7 @@
 
 #include "erasure/catalog/edges.hpp"
 #include "erasure/core/text.hpp"
+#include "erasure/pg/compat.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
 
@@ -142,7 +143,8 @@ void follow_column(Oid table, const std::string& old_name, const std::string& ne
 // The column leaves a link by name, and so becomes a link of its own.
 void keep_link_by_name(Oid table, const std::string& old_name, const std::string& new_name) {
   for (const LinkEntry& link : read_links()) {
-    if (!link.by_name || link.child_key != old_name || pg::role_name(link.set_by).empty() ||
+    if (!link.by_name || core::to_lower(link.child_key) != core::to_lower(old_name) ||
+        core::to_lower(new_name) == core::to_lower(old_name) || pg::role_name(link.set_by).empty() ||
         !may_link_by_name(link, table))
       continue;
     const pg::LatestSnapshot makes_it_visible;
@@ -150,7 +152,7 @@ void keep_link_by_name(Oid table, const std::string& old_name, const std::string
     pg::trial([&] {
       LinkEntry renamed = link;
       renamed.child_key = new_name;
-      is_covered = std::ranges::any_of(resolve_link_by_name(renamed, *build_plan(Scope::subject)),
+      is_covered = std::ranges::any_of(resolve_link_by_name(renamed, *build_plan(Scope::subject)).edges,
                                        [&](const Edge& edge) { return edge.child.table == table; });
     });
     if (!is_covered) continue;
@@ -161,6 +163,11 @@ void keep_link_by_name(Oid table, const std::string& old_name, const std::string
         FROM erasure.link_entries WHERE id = $1::uuid)",
               {link.id, table, pg::table_name(table), pg::quote(new_name)});
   }
+}
+
+void drop_copies(const std::vector<Oid>& tables) {
+  pg::query("DELETE FROM erasure.link_entries WHERE is_copy AND child::oid = ANY ($1)", {tables});
+  pg::query("DELETE FROM erasure.rule_entries WHERE is_copy AND child::oid = ANY ($1)", {tables});
 }
 
 }  // namespace
@@ -183,8 +190,39 @@ void after_column_dropped(Oid table, const std::string& name) {
   follow_column(table, name, {});
 }
 
+// A foreign key stays on a table that leaves its parent, and so do links and rules. The copies go
+// quietly with the table, which is most often dropped next.
+void after_table_detached(Oid table, Oid former_parent) {
+  const pg::Parameters names{whole_table(former_parent), table, pg::table_name(table)};
+  drop_copies({table});
+  // Fragments run as their table's owner, who must be no more than their author.
+  const bool has_same_owner = pg::call(pg::compat::owns_table, owner_of(names[0].oid()), table);
+  pg::Parameters parameters = names;
+  parameters.push_back(
+      pg::Value::text_or_null(has_same_owner ? "" : "it comes from a table of another owner"));
+  pg::query(R"(
+      INSERT INTO erasure.link_entries (by_name, child, child_name, child_key, parent, parent_name, parent_key,
+                                        condition, set_by, search_path, stale, is_copy)
+      SELECT false, $2, $3, child_key, parent, parent_name, parent_key, condition, set_by, search_path,
+             coalesce(stale, $4), true
+      FROM erasure.link_entries WHERE child = $1)",
+            parameters);
+  pg::query(R"(
+      INSERT INTO erasure.rule_entries (scope, child, child_name, child_key, parent, parent_name, name, action,
+                                        assignments, condition, legal_basis, search_path, stale, is_copy)
+      SELECT scope, $2, $3, child_key, parent, parent_name, name, action, assignments, condition, legal_basis,
+             search_path, coalesce(stale, $4), true
+      FROM erasure.rule_entries WHERE child = $1 AND child_key IS NOT NULL)",
+            parameters);
+}
+
+void after_table_attached(Oid table) {
+  drop_copies({table});
+}
+
 // A dump would write a dangling regclass as a number, which may be another table's after the restore.
 void after_tables_dropped(const std::vector<Oid>& tables) {
+  drop_copies(tables);
   for (const Mention& mention : kMentions) {
     if (!OidIsValid(pg::extension_relation(mention.entries))) continue;
     const std::string column = mention.table;

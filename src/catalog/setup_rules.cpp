@@ -2,6 +2,7 @@
 
 #include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/setup.hpp"
+#include "erasure/core/text.hpp"
 #include "erasure/pg/compat.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
@@ -66,16 +67,13 @@ void rehearse(Oid table, const Fragment& condition, const Fragment& assignments)
   }
 }
 
-// A name that exists as written wins, as it does for one table's columns.
+// Letter case does not matter, since the tables to come may spell the name either way.
 std::string column_name_anywhere(const std::string& written) {
-  const pg::Value name = pg::query(R"(
-      SELECT CASE WHEN EXISTS (SELECT FROM pg_attribute WHERE attname::text = $1 AND attnum > 0) THEN ARRAY[$1]
-                  ELSE parse_ident($1) END)",
-                                   {written})
-                             .scalar();
-  if (name.elements().size() != 1)
+  if (written.starts_with('"')) return pg::query("SELECT (parse_ident($1))[1]", {written}).scalar().text();
+  if (written.size() >= NAMEDATALEN || written.find_first_of(",()") != std::string::npos) {
     pg::bad_argument("column_name must be one column's name, not \"" + written + "\"");
-  return name.elements()[0].text();
+  }
+  return written;
 }
 
 // A key that no longer parses is compared as it was written, so that its entry can still be dropped.
@@ -112,7 +110,7 @@ bool delete_links_like(const LinkEntry& link) {
     if (old.by_name != link.by_name ||
         (OidIsValid(link.parent.oid) && !names_table(old.parent, link.parent.oid)))
       continue;
-    if (link.by_name ? old.child_key == link.child_key && is_callers(old)
+    if (link.by_name ? core::to_lower(old.child_key) == core::to_lower(link.child_key) && is_callers(old)
                      : names_table(old.child, link.child.oid) &&
                            names_key(link.child.oid, old.child_key, link.child_key, link.search_path)) {
       delete_entry(old.id);

@@ -1,5 +1,7 @@
 #include "erasure/pg/names.hpp"
 
+#include <utility>
+
 #include "erasure/pg/session.hpp"
 
 extern "C" {
@@ -19,9 +21,19 @@ std::string take(char* text) {
   return copy;
 }
 
+// Names are stored and compared, so they must read the same in every session.
+class PlainQuoting : Pinned {
+ public:
+  ~PlainQuoting() { quote_all_identifiers = outer_; }
+
+ private:
+  bool outer_ = std::exchange(quote_all_identifiers, false);
+};
+
 }  // namespace
 
 std::string quote(const std::string& identifier) {
+  const PlainQuoting quoting;
   return call(quote_identifier, identifier.c_str());
 }
 
@@ -47,6 +59,7 @@ std::string type_name(Oid type) {
 }
 
 std::string function_signature(Oid function) {
+  const PlainQuoting quoting;
   return take(call(format_procedure_qualified, function));
 }
 

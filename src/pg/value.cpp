@@ -21,10 +21,6 @@ Layout layout_of(Oid type) {
   return layout;
 }
 
-bool is_plain_bytes(Oid type) {
-  return type == TEXTOID || type == BYTEAOID;
-}
-
 std::vector<Value> copy_elements(Oid element_type, Datum array) {
   const Layout layout = layout_of(element_type);
   Datum* datums = nullptr;
@@ -65,8 +61,14 @@ Value Value::null(Oid type) {
 
 Value Value::parsed(Oid type, std::string text) {
   Value value(type, 0);
-  value.kind_ = Kind::text;
+  value.kind_ = type == TEXTOID ? Kind::bytes : Kind::text;
   value.text_ = std::move(text);
+  return value;
+}
+
+Value Value::bytea(std::string_view bytes) {
+  Value value = parsed(BYTEAOID, std::string(bytes));
+  value.kind_ = Kind::bytes;
   return value;
 }
 
@@ -80,7 +82,8 @@ Value Value::array(Oid element_type, std::vector<Value> elements) {
 
 Value Value::copy(Oid type, Datum datum, bool is_null) {
   if (is_null) return null(type);
-  if (is_plain_bytes(type)) return parsed(type, std::string(bytes_of(datum)));
+  if (type == TEXTOID) return bytes_of(datum);
+  if (type == BYTEAOID) return bytea(bytes_of(datum));
   if (call(get_typbyval, type)) return {type, datum};
   const Oid element_type = call(get_element_type, type);
   if (OidIsValid(element_type)) return array(element_type, copy_elements(element_type, datum));
@@ -98,9 +101,9 @@ std::optional<std::string> Value::optional_text() const {
 
 Datum Value::datum() const {
   if (kind_ == Kind::array) return make_array(element_type_, elements_);
-  if (kind_ != Kind::text) return datum_;
+  if (kind_ != Kind::text && kind_ != Kind::bytes) return datum_;
   return guard([&] {
-    if (is_plain_bytes(type_)) {
+    if (kind_ == Kind::bytes) {
       return PointerGetDatum(cstring_to_text_with_len(text_.data(), static_cast<int>(text_.size())));
     }
     Oid input = InvalidOid;

@@ -23,6 +23,8 @@ Datum make_array(Oid element_type, std::vector<Datum> values) {
 }
 
 std::vector<Datum> as_text(Oid type, const std::vector<Datum>& values) {
+  std::optional<catalog::FragmentSettings> settings;
+  if (type != INT4OID && type != INT8OID && type != UUIDOID) settings.emplace(pg::kSafeSearchPath);
   std::vector<Datum> texts;
   texts.reserve(values.size());
   for (const Datum value : values) texts.push_back(pg::Value(pg::to_text(type, value)).datum());

@@ -9,6 +9,10 @@ namespace erasure::sweep {
 
 DeferredTaps::DeferredTaps(const std::vector<Tap>& taps) {
   for (const Tap& tap : taps) {
+    if (tap.tentative) {
+      stand_ins_.push_back(tap);
+      continue;
+    }
     stand_ins_.push_back({tap.key, tap.actions, [this, &tap](const Datum* values, const bool* nulls) {
                             record(tap, values, nulls);
                           }});

@@ -22,12 +22,20 @@ bool only_sets_null(const Edge& edge) {
   });
 }
 
+bool may_keep_reference(const Edge& edge, const Step& step) {
+  return step.action == Action::retain ||
+         (step.action == Action::anonymize &&
+          !(edge.child.is_plain() && catalog::overlap(step.assignments.columns, edge.child.columns)));
+}
+
 }  // namespace
 
 void Walk::check_edge(const Edge& edge) {
   const EdgeState& state = edges_.at(edge.id);
   const bool is_binding = edge.is_foreign_key() && !is_tombstoned(edge.parent.table);
-  const bool must_be_clear = is_binding || !(edge.may(Action::retain) || edge.may(Action::anonymize));
+  const bool must_be_clear = is_binding || std::ranges::none_of(edge.steps, [&](const Step& step) {
+                               return may_keep_reference(edge, step);
+                             });
   const bool has_updates = edge.may(Action::detach) || edge.may(Action::anonymize);
   const bool may_dangle = reader_.open(edge.child.table).is_remote ||
                           (is_binding && is_tombstoned(edge.child.table)) ||
@@ -88,7 +96,11 @@ void Walk::check_dangling(const Edge& edge, const Keys& keys) {
 // Two people with one e-mail address: whose are the rows that name it?
 void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
   const auto shared = key_set_for(edge.parent);
-  reader_.find(catalog::holders_of(edge.parent), keys, View::before, [&](Rows holders) {
+  catalog::Match holding = catalog::holders_of(edge.parent);
+  for (size_t i = 0; i < holding.tests.size(); ++i) {
+    if (edge.comparisons[i].is_looser_than_parent) holding.tests[i].equality = edge.comparisons[i].equality;
+  }
+  reader_.find(holding, keys, View::before, [&](Rows holders) {
     drop(holders, state_of(edge.parent.table).taken);
     if (holders.is_remote() && count_outside(holders, state_of(edge.parent.table).taken) == 0) return;
     if (options_.foresight != nullptr)

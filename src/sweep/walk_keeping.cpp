@@ -97,8 +97,11 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
     edges_[edge->id].has_acted = true;
   }
   if (!options_.is_dry) {
-    writer_.update(*plan_, rows.with(latest), edge, step, keys);
-    if (!rows.is_remote()) {
+    const int64_t remote_rows = rows.is_remote() ? reader_.count(rows) : 0;
+    const int64_t updated = writer_.update(*plan_, rows.with(latest), edge, step, keys);
+    if (rows.is_remote()) {
+      block_survivors(table, edge, std::max<int64_t>(remote_rows - updated, 0));
+    } else {
       const auto fates = heap::fates(rows.leaf, latest, [](CommandId) { return false; });
       block_survivors(table, edge, std::ranges::count(fates, heap::Fate::Kind::live, &heap::Fate::kind));
     }

@@ -5,6 +5,7 @@
 #include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/sweep/clauses.hpp"
+#include "erasure/sweep/triggers.hpp"
 
 extern "C" {
 #include "catalog/pg_trigger.h"
@@ -19,39 +20,9 @@ namespace {
 
 using catalog::Plan;
 
-std::span<Trigger> triggers_in(TriggerDesc* list) {
-  return list != nullptr ? std::span(list->triggers, list->numtriggers) : std::span<Trigger>();
-}
-
-bool is_key_action(const Trigger& trigger) {
-  return trigger.tgisinternal && TRIGGER_FOR_DELETE(trigger.tgtype) &&
-         RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_PK;
-}
-
-bool is_covered(const Plan& plan, const Trigger& trigger) {
-  return is_key_action(trigger) && plan.constraints.contains(trigger.tgconstraint);
-}
-
-bool has_user_code(Relation table, int events) {
-  return table->rd_rules != nullptr ||
-         std::ranges::any_of(triggers_in(table->trigdesc), [&](const Trigger& trigger) {
-           return (trigger.tgtype & events) != 0 && trigger.tgenabled != TRIGGER_DISABLED &&
-                  RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE;
-         });
-}
-
-bool has_statement_code(Relation table) {
-  return table->rd_rules != nullptr ||
-         std::ranges::any_of(triggers_in(table->trigdesc),
-                             [](const Trigger& trigger) { return !TRIGGER_FOR_ROW(trigger.tgtype); });
-}
-
 bool needs_statement(const Plan& plan, const Rows& rows) {
   return has_user_code(rows.leaf, TRIGGER_TYPE_DELETE) ||
-         has_user_code(rows.table->relation.get(), TRIGGER_TYPE_DELETE) ||
-         std::ranges::any_of(triggers_in(rows.leaf->trigdesc), [&](const Trigger& trigger) {
-           return is_key_action(trigger) && !is_covered(plan, trigger);
-         });
+         has_user_code(rows.table->relation.get(), TRIGGER_TYPE_DELETE) || has_uncovered_key(plan, rows.leaf);
 }
 
 // A BEFORE trigger may update the row's parent, which one statement cannot then delete too.
@@ -59,52 +30,6 @@ bool must_go_one_by_one(const Plan& plan, const Rows& rows) {
   return rows.leaf->trigdesc != nullptr && rows.leaf->trigdesc->trig_delete_before_row &&
          std::ranges::any_of(plan.table(rows.table->oid).referrers,
                              [&](int id) { return plan.edges[id].child.table == rows.table->oid; });
-}
-
-// Edits the executor's own copy, so no other statement and no other session can tell.
-void edit_triggers(const Plan& plan, ResultRelInfo* target, bool skips_key_triggers) {
-  for (Trigger& trigger : triggers_in(target->ri_TrigDesc)) {
-    if (skips_key_triggers && is_covered(plan, trigger)) trigger.tgenabled = TRIGGER_DISABLED;
-    // At commit it would run as the session's role, and after the receipt.
-    trigger.tgdeferrable = false;
-    trigger.tginitdeferred = false;
-  }
-}
-
-struct OwnedTrigger {
-  FmgrInfo function;
-  Oid owner;
-};
-
-// Called by the server, and left by its errors: nothing here has a destructor, and the abort resets the role.
-Datum run_as_owner(FunctionCallInfo call) {
-  auto* trigger = static_cast<OwnedTrigger*>(call->flinfo->fn_extra);
-  Oid outer_role = InvalidOid;
-  int outer_flags = 0;
-  GetUserIdAndSecContext(&outer_role, &outer_flags);
-  SetUserIdAndSecContext(trigger->owner, outer_flags | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
-  call->flinfo = &trigger->function;
-  const Datum result = FunctionCallInvoke(call);
-  SetUserIdAndSecContext(outer_role, outer_flags);
-  return result;
-}
-
-// Before PostgreSQL 18 a queued trigger runs as whoever empties the queue, which would lend that role
-// to every table's owner.
-void bind_triggers_to_owner(EState* state, Oid table) {
-  ResultRelInfo* target = ExecGetTriggerResultRel(state, table, nullptr);
-  FmgrInfo* slot = target->ri_TrigFunctions;
-  for (const Trigger& trigger : triggers_in(target->ri_TrigDesc)) {
-    if (RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE) {
-      auto* owned = static_cast<OwnedTrigger*>(palloc(sizeof(OwnedTrigger)));
-      fmgr_info(trigger.tgfoid, &owned->function);
-      owned->owner = target->ri_RelationDesc->rd_rel->relowner;
-      *slot = owned->function;
-      slot->fn_addr = run_as_owner;
-      slot->fn_extra = owned;
-    }
-    ++slot;
-  }
 }
 
 std::string clearing_sql(const catalog::Edge& edge, const catalog::Step& step, const std::string& column,

@@ -20,7 +20,11 @@ Edge make_link(Key child, Key parent);
 void check_heir(Oid declared_on, Oid heir);
 
 // The edges of a link by name, beside those that the plan has.
-std::vector<Edge> resolve_link_by_name(const LinkEntry& link, const Plan& plan);
+struct ByName {
+  std::vector<Edge> edges;
+  std::vector<std::string> misfits;  // columns that cannot be compared with the parent's key
+};
+ByName resolve_link_by_name(const LinkEntry& link, const Plan& plan);
 
 // Whether a link by name would cover this table, if it has the column and no other edge on it.
 bool may_link_by_name(const LinkEntry& link, Oid table);

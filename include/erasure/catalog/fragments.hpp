@@ -29,6 +29,8 @@ struct Key {
   std::vector<std::string> columns;  // every column that the terms read
   std::string search_path;           // empty if every term is a plain column
 
+  bool depends_on_row_alone = true;
+
   bool is_plain() const { return search_path.empty(); }
 };
 
@@ -61,6 +63,7 @@ std::string expression_text(Oid table, Node* expression);
 bool same_terms(const Key& one, const Key& other);
 
 // Settings under which fragments are parsed, so that their text always means the same.
+// An empty path stands for SQL with no fragment in it.
 class FragmentSettings : pg::Settings {
  public:
   explicit FragmentSettings(const std::string& search_path);

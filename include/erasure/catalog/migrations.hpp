@@ -11,6 +11,9 @@ namespace erasure::catalog {
 
 void after_column_renamed(Oid table, const std::string& old_name, const std::string& new_name);
 void after_column_dropped(Oid table, const std::string& name);
+// A partition or an inheritance child leaves its parent, or joins one.
+void after_table_detached(Oid table, Oid former_parent);
+void after_table_attached(Oid table);
 void after_tables_dropped(const std::vector<Oid>& tables);
 
 }  // namespace erasure::catalog

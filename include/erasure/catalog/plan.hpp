@@ -35,9 +35,10 @@ struct Step {
 struct Comparison {
   Oid equality = InvalidOid;  // parent = child, after the conversions below
   Oid collation = InvalidOid;
-  bool child_is_array = false;  // the child matches by element
-  bool parent_as_text = false;  // the parent's value is compared in its text form
-  bool child_as_text = false;   // or the child's is
+  bool child_is_array = false;         // the child matches by element
+  bool parent_as_text = false;         // the parent's value is compared in its text form
+  bool child_as_text = false;          // or the child's is
+  bool is_looser_than_parent = false;  // it takes some of the parent's distinct values for equal
 };
 
 enum class Origin : uint8_t { foreign_key, link, link_by_name, inheritance };

@@ -35,9 +35,9 @@ class Value {
   Value(Oid type, Datum datum) : type_(type), datum_(datum) {}
 
   static Value null(Oid type = TEXTOID);
-  // A value of any type, from its text form (for bytea, from its bytes).
+  // A value of any type, from its text form.
   static Value parsed(Oid type, std::string text);
-  static Value bytea(std::string_view bytes) { return parsed(BYTEAOID, std::string(bytes)); }
+  static Value bytea(std::string_view bytes);
   static Value jsonb(std::string text) { return parsed(JSONBOID, std::move(text)); }
   static Value uuid(std::string text) { return parsed(UUIDOID, std::move(text)); }
   static Value timestamp(int64_t timestamptz) { return {TIMESTAMPTZOID, Int64GetDatum(timestamptz)}; }
@@ -62,7 +62,7 @@ class Value {
   Datum datum() const;
 
  private:
-  enum class Kind : uint8_t { null, datum, text, array };
+  enum class Kind : uint8_t { null, datum, text, bytes, array };
 
   Kind kind_ = Kind::datum;
   Oid type_;

@@ -18,6 +18,9 @@ struct Tap {
   // One datum for each term, valid during the call. A row can come twice if a migration restarts the
   // sweep or several edges keep it. The sink may run the extension's own statements.
   std::function<void(const Datum* values, const bool* nulls)> sink;
+  // A batch holds other taps back until their rows are sure to go. This one hears at once, before the
+  // rows' children are looked for, and what it does may be rolled back.
+  bool tentative = false;
 };
 
 // Each row is counted once, under the first edge that reached it with its final action.
