@@ -6,8 +6,11 @@ deb: all ## a Debian package, in build/
 	$(MAKE) install DESTDIR=$(abspath build/deb/root)
 	packaging/build-deb build/deb $(PG_MAJOR) $(EXTVERSION)
 
-test-release: all ## packages, pg_upgrade from this version to 18, and the soak
+test-release: all ## slow checks: the package, an install from a clone, pg_upgrade to 18
 	$(call pytest,test/release)
+
+soak: all ## mixed work with crashes, for SOAK_SECONDS
+	SOAK_SECONDS=$(or $(SOAK_SECONDS),120) $(TEST_PYTHON) -m pytest -s --timeout=0 test/integration/test_soak.py
 
 # conda-forge's servers come without pgTAP and pg_cron, and name a compiler of their own.
 on-%: ## make GOALS for PostgreSQL 16, 17 or 18: make on-18 GOALS=test-isolation
@@ -23,4 +26,4 @@ test-sanitized: ## the server suites, with the extension under ASan and UBSan
 		$(MAKE) VARIANT=-sanitized OPTIMIZE=-O0 PG_CXXFLAGS='$(SANITIZE) -g1' LDFLAGS_SL='$(SANITIZE)' \
 		$(or $(GOALS),test-regress test-isolation test-pgtap test-integration)
 
-.PHONY: demo deb test-release test-versions test-sanitized
+.PHONY: soak demo deb test-release test-versions test-sanitized

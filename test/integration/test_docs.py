@@ -14,7 +14,7 @@ import pytest
 from harness import ROOT
 
 BLOCK = re.compile(
-    r"^ *```sql(?P<mark>[^\n]*)\n(?P<sql>.*?)^ *```|^<!-- setup\s(?P<hidden>.*?)-->", re.M | re.S
+    r"^ *```sql(?P<mark>[^\n]*)\n(?P<sql>.*?)^ *```|^ *<!-- setup\s(?P<hidden>.*?)-->", re.M | re.S
 )
 
 
@@ -60,7 +60,7 @@ def test_examples_run(new_cluster, page):
     cluster = new_cluster(cron="pg_cron" in script)
     for secret in re.findall(r'"secret":\s*"([\w.-]+)"', script):
         cluster.write_secret(secret, "an-example-secret-of-at-least-32-bytes")
-    creates_extension = re.search(r"^CREATE EXTENSION erasure", script, re.M)
+    creates_extension = re.search(r"^ *CREATE EXTENSION (IF NOT EXISTS )?erasure", script, re.M)
     database = cluster.create_database("app", extension=not creates_extension)
 
     # Examples name real hosts. Every call goes to a local port that refuses it.
