@@ -21,7 +21,9 @@ def readable(statement: str) -> Iterator[str]:
     for step in function.sql_body[0] if isinstance(function.sql_body, tuple) else [function.sql_body]:
         yield re.sub("^RETURN", "SELECT", RawStream()(step))
     function.sql_body = None
-    yield f"{RawStream()(function)} AS 'SELECT'"
+    header = RawStream()(function)
+    pin = "" if "search_path TO" in header else "SET search_path = pg_catalog, pg_temp"
+    yield f"{header} {pin} AS 'SELECT'"
 
 
 script = re.sub(r"^\\echo .*", "", Path(sys.argv[1]).read_text(), flags=re.M)
