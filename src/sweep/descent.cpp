@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "erasure/catalog/condition_reads.hpp"
+
 namespace erasure::sweep {
 namespace {
 
@@ -23,6 +25,12 @@ bool can_unlink(const Edge& edge) {
 bool lets_go(const Edge& edge, const Step& step) {
   return step.updates() && !edge.comparisons[0].child_is_array &&
          catalog::overlap(catalog::assigned_by(edge, step), edge.child.columns);
+}
+
+// A person's subs go in the same slice as the person, or they could not be fenced.
+bool holds_subs(const Edge& edge) {
+  const auto subjects = catalog::find_root(catalog::Scope::subject);
+  return subjects && edge.child.table == subjects->subject_from.table && edge.parent.table == subjects->table;
 }
 
 // Keeps the first kMostCandidates, and returns the first address that it cut off.
@@ -61,7 +69,10 @@ std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> t
 }
 
 Descent::Descent(catalog::PlanPtr plan, const Goal& goal)
-    : plan_(std::move(plan)), goal_(goal), edges_to_shares_(edges_to_shares(*plan_, goal)) {
+    : plan_(std::move(plan)),
+      goal_(goal),
+      edges_to_shares_(edges_to_shares(*plan_, goal)),
+      left_to_last_(catalog::tables_read_by_conditions(*plan_)) {
   levels_.emplace_back().table = plan_->start;
   levels_.back().tasks = tasks_below(plan_->start, goal.clear.empty(), false);
 }
@@ -81,6 +92,7 @@ std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cy
     const catalog::Table& child = plan_->table(edge.child.table);
     // Whether the rows are in dispute shows only once their parent goes.
     if (!edge.parent_is_unique && edge.fallback().rule.empty() && parents_go) continue;
+    if (holds_subs(edge)) continue;
     const bool leads_on =
         std::ranges::any_of(child.referrers, [&](int next) { return edges_to_shares_[next]; });
     for (const Step& step : edge.steps) {

@@ -34,9 +34,6 @@ void add_counts(Report& total, const Report& part) {
   }
 }
 
-// Rows still referred to by a key that a later batch may clear.
-struct NotYet : std::exception {};
-
 }  // namespace
 
 struct Purge::State {
@@ -88,7 +85,12 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
   Anchor anchor(*plan->root, reader, goal.key);
   Proof proof(*plan, goal, reader, anchor);
   Walk walk(plan, reader, writer,
-            {.taps = &taps, .keep = &goal.keep, .anchor = &anchor, .budget = budget, .foresight = &proof});
+            {.taps = &taps,
+             .keep = &goal.keep,
+             .anchor = &anchor,
+             .budget = budget,
+             .foresight = &proof,
+             .left_to_last = &descent->left_to_last()});
 
   Rows rows = reader.revisit(edge.child.table, slice.leaf, slice.ids);
   if (task.kind == Task::Kind::unlink) {
@@ -107,6 +109,7 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
   }
   Report report = walk.finish().value();
   if (report.blockers.empty()) return report;
+  // A later batch may clear the rows that still refer to these.
   if (std::ranges::all_of(report.blockers,
                           [](const Blocker& blocker) { return blocker.action == Action::undecided; }))
     throw NotYet();
@@ -135,7 +138,8 @@ Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t b
 void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps) {
   const Task& task = descent->task();
   Pace& pace = paces[{task.hop.edge->id, task.kind}];
-  const bool passes = task.kind == Task::Kind::pass;
+  const bool passes =
+      task.kind == Task::Kind::pass || descent->left_to_last().contains(task.hop.edge->child.table);
   if (descent->can_descend() && (passes || pace.is_heavy() || has_code_below(task.hop.edge->child.table))) {
     return descent->descend(pace.is_heavy() ? kFewestParents : kMostParents, pace.is_heavy());
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "erasure/catalog/guard_trigger.hpp"
+
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_trigger.h"
@@ -24,6 +26,11 @@ std::span<Trigger> triggers_in(TriggerDesc* list) {
 bool is_key_action(const Trigger& trigger) {
   return trigger.tgisinternal && TRIGGER_FOR_DELETE(trigger.tgtype) &&
          RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_PK;
+}
+
+// On DELETE a guard only keeps others from taking a root row away from its purge.
+bool is_guard(const Trigger& trigger) {
+  return strcmp(trigger.tgname, catalog::kGuardTrigger) == 0;
 }
 
 bool is_covered(const Plan& plan, const Trigger& trigger) {
@@ -97,7 +104,8 @@ bool has_user_code(Relation table, int events) {
   return table->rd_rules != nullptr ||
          std::ranges::any_of(triggers_in(table->trigdesc), [&](const Trigger& trigger) {
            return (trigger.tgtype & events) != 0 && trigger.tgenabled != TRIGGER_DISABLED &&
-                  RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE;
+                  RI_FKey_trigger_type(trigger.tgfoid) == RI_TRIGGER_NONE &&
+                  !(events == TRIGGER_TYPE_DELETE && is_guard(trigger));
          });
 }
 
@@ -115,7 +123,8 @@ bool has_uncovered_key(const Plan& plan, Relation table) {
 
 void edit_triggers(const Plan& plan, ResultRelInfo* target, bool skips_key_triggers) {
   for (Trigger& trigger : triggers_in(target->ri_TrigDesc)) {
-    if (skips_key_triggers && is_covered(plan, trigger)) trigger.tgenabled = TRIGGER_DISABLED;
+    if (skips_key_triggers && (is_covered(plan, trigger) || is_guard(trigger)))
+      trigger.tgenabled = TRIGGER_DISABLED;
     // At commit it would run as the session's role, and after the receipt.
     trigger.tgdeferrable = false;
     trigger.tginitdeferred = false;

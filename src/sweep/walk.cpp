@@ -41,6 +41,8 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step) {
   spare_others(rows, edge, step);
   if (rows.is_known_empty()) return;
 
+  check_turn(rows);
+
   const bool stays = is_tombstoned(table);
   if (options_.is_dry ? options_.locks_rows : stays) {
     // An UPDATE would not wait for the FOR KEY SHARE of a child's writer; this lock does.

@@ -78,6 +78,8 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
   const std::vector<std::string> columns =
       edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
 
+  check_turn(rows);
+
   Rows changed = rows;
   RowIds latest;
   if (!options_.is_dry && !rows.is_remote()) {

@@ -124,6 +124,12 @@ void Walk::feed_taps(const Rows& rows, catalog::Action action) {
   }
 }
 
+void Walk::check_turn(const Rows& rows) const {
+  if (options_.left_to_last != nullptr && options_.left_to_last->contains(rows.table->oid) &&
+      reader_.count(rows) > 0)
+    throw NotYet();
+}
+
 void Walk::spend(const Rows& rows) {
   if (options_.budget && (*options_.budget -= static_cast<int64_t>(rows.ids.size())) < 0) throw OverBudget();
 }

@@ -47,6 +47,8 @@ class Descent {
 
   const catalog::PlanPtr& plan() const { return plan_; }
 
+  const std::unordered_set<Oid>& left_to_last() const { return left_to_last_; }
+
   // Moves on to the next candidates, listing them if need be. Returns false when none are left.
   // `level()` may have none afterwards, if this step only listed or left a level.
   bool advance(Reader& reader, Anchor& anchor);
@@ -71,6 +73,7 @@ class Descent {
   catalog::PlanPtr plan_;
   const Goal& goal_;
   std::vector<bool> edges_to_shares_;
+  std::unordered_set<Oid> left_to_last_;
   std::vector<Level> levels_;
   std::map<Oid, RowSet> passed_;
 };

@@ -44,9 +44,12 @@ struct WalkOptions {
   // For a batch: past this many rows below those it starts from, it throws OverBudget.
   std::optional<int64_t> budget = std::nullopt;
   Foresight* foresight = nullptr;
+  // Tables that only the last step may change: reaching their rows throws NotYet.
+  const std::unordered_set<Oid>* left_to_last = nullptr;
 };
 
 struct OverBudget : std::exception {};
+struct NotYet : std::exception {};
 
 // Hides everything that this transaction does from now on from View::before.
 CommandId new_baseline();
@@ -144,6 +147,7 @@ class Walk : pg::Pinned {
              int64_t rows);
   void feed_taps(const Rows& rows, catalog::Action action);
   void spend(const Rows& rows);
+  void check_turn(const Rows& rows) const;
 
   catalog::PlanPtr plan_;
   Reader& reader_;
