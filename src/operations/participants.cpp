@@ -51,7 +51,6 @@ class Loader {
     plan_ = by_name_.empty() ? nullptr : catalog::find_plan(scope_);
     if (!plan_ || !plan_->root->problem.empty()) return {};
     result_.dependencies = dependencies_of(*plan_);
-    result_.root_columns = {root_key()};
     doomed_ = result_.dependencies.below({plan_->start});
     doomed_.insert(plan_->start);
     read_tables();
@@ -170,10 +169,7 @@ class Loader {
           "No unique index of " + pg::table_name(plan_->start) + " covers (" + pg::join(store.columns) + ").",
           "Name the key column, {" + root_key() + "}, or add a unique index.");
     }
-    std::vector<std::string>& wanted = result_.root_columns;
-    for (const std::string& column : store.columns) {
-      if (std::find(wanted.begin(), wanted.end(), column) == wanted.end()) wanted.push_back(column);
-    }
+    result_.root_columns.insert(store.columns.begin(), store.columns.end());
   }
 
   void put_in_order() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "erasure/catalog/relations.hpp"
 #include "erasure/core/text.hpp"
 #include "erasure/operations/participants.hpp"
 #include "erasure/pg/errors.hpp"
@@ -109,9 +110,11 @@ jobs::NewJob Run::job() const {
 
 sweep::Tap root_values_tap(catalog::Scope scope, std::function<void(net::ColumnValues)> sink) {
   const auto root = catalog::usable_root(scope);
-  const std::vector<std::string> columns = participants()->of(scope).root_columns;
+  std::set<std::string> columns = participants()->of(scope).root_columns;
+  columns.insert(root->key.terms[0].column);
+  for (const std::string& column : catalog::primary_key(root->table)) columns.insert(column);
   sweep::Tap tap;
-  tap.key = columns.empty() ? root->key : catalog::column_key(root->table, columns);
+  tap.key = catalog::column_key(root->table, std::vector<std::string>(columns.begin(), columns.end()));
   tap.sink = [terms = tap.key.terms, sink = std::move(sink)](const Datum* values, const bool* nulls) {
     net::ColumnValues row;
     for (size_t i = 0; i < terms.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "erasure/catalog/relations.hpp"
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/holds.hpp"
 #include "erasure/fence/locks.hpp"
@@ -121,6 +122,20 @@ bool is_going(const fence::Key& workspace) {
                      [](const fence::Fence& fence) { return fence.duration == fence::Duration::permanent; });
 }
 
+// Until a scheduled deletion starts, nothing keeps its key from being changed, or passed to another row.
+void refuse_if_other_row(const net::ColumnValues& requested, const net::ColumnValues& found) {
+  const Oid table = catalog::usable_root(Scope::workspace)->table;
+  const auto is_unchanged = [&](const std::string& column) {
+    return !requested.contains(column) || requested.at(column) == found.at(column);
+  };
+  if (requested.empty() == found.empty() && std::ranges::all_of(catalog::primary_key(table), is_unchanged))
+    return;
+  pg::refuse(pg::kBlocked,
+             "The key no longer names the row of " + pg::table_name(table) +
+                 " that it did when the deletion was scheduled.",
+             "Call erasure.cancel, and request the deletion again.");
+}
+
 // An earlier deletion replaces a scheduled one.
 void replace_scheduled(const fence::Key& workspace, jobs::Instant not_before, bool starts_now) {
   const auto requests = open_requests(workspace);
@@ -205,9 +220,11 @@ void start_deletion(Run& run) {
   const fence::Key workspace = fence::canonical_key(Scope::workspace, run.key);
   fence::lock_exclusive(workspace);
   fence::refuse_if_held(workspace);
+  const net::ColumnValues requested = run.root_values;
+  run.find_root_row(workspace.text);
+  if (run.phase == Phase::scheduled && !is_going(workspace)) refuse_if_other_row(requested, run.root_values);
   if (const auto reset = cancel_upkeep(workspace)) hand_over_keys(*reset, run.number);
   fence_root(workspace, run.operation, fence::Duration::permanent);
-  run.find_root_row(workspace.text);
   refuse_if_blocked(run);
   run.phase = Phase::accepted;
 }

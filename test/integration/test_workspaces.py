@@ -138,6 +138,19 @@ def test_a_scheduled_deletion_starts_on_time_and_then_cannot_be_cancelled(app):
     app.fails("55000", "SELECT erasure.cancel(%s)", operation.id)
 
 
+@pytest.mark.parametrize("passed_on", [False, True])
+def test_a_scheduled_deletion_is_blocked_if_its_key_has_left_its_row(plain_db, passed_on):
+    db = plain_db
+    db.execute(TRACKER.replace("'workspaces', 'id'", "'workspaces', 'slug'"))
+    operation = delete(db, "one", after="300 ms")
+    db.execute("UPDATE workspaces SET slug = 'renamed' WHERE id = 1")
+    if passed_on:
+        db.execute("UPDATE workspaces SET slug = 'one' WHERE id = 10")
+    operation.run_until(lambda: operation["blocked_reason"] or operation.status != "pending")
+    assert (workspaces_in(db), db.count("erasure.fences")) == ([1, 10], 0)
+    assert db.value("SELECT erasure.cancel(%s)", operation.id)["status"] == "cancelled"
+
+
 def test_a_hold_refuses_a_request(app):
     app.execute("SELECT erasure.place_hold('workspace', '1', 'a lawsuit')")
     app.fails("RE004", "SELECT erasure.delete_workspace(1, %s)", new_key())

@@ -55,8 +55,7 @@ struct ScopeParticipants {
   std::vector<Participant> in_order;  // of a purge
   core::TableDependencies dependencies;
   std::optional<pg::Error> contradiction;
-  // The root's columns that targets name, after its key column.
-  std::vector<std::string> root_columns;
+  std::set<std::string> root_columns;  // those that targets name
 };
 
 struct Participants {

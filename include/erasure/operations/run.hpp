@@ -56,7 +56,8 @@ struct Run {
 
 int64_t next_run_number();
 
-// Reads the root's key column and those that targets name, and passes each row to `sink`.
+// Reads the root's key column, its primary key and the columns that targets name, and passes each row to
+// `sink`.
 sweep::Tap root_values_tap(catalog::Scope scope, std::function<void(net::ColumnValues)> sink);
 
 // Empty if there is no such root row.
