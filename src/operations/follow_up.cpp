@@ -99,7 +99,14 @@ std::vector<jobs::NewJob> FollowUp::finish(const std::set<fence::Key>& fenced) {
       refuse_if_purge_function_skipped(participants_->of(scope));
     runs.insert(runs.end(), further.begin(), further.end());
   }
-  for (const int64_t number : loose_keys) runs.push_back(Run::for_objects(operation_, number));
+  const auto erased = std::ranges::find(fenced, fence::Kind::name, &fence::Key::kind);
+  for (const int64_t number : loose_keys) {
+    runs.push_back(Run::for_objects(operation_, number));
+    // The name lets a hold that is placed in time save the objects.
+    if (erased == fenced.end()) continue;
+    runs.back().scope = erased->scope;
+    runs.back().key = erased->text;
+  }
 
   return jobs_for(runs);
 }

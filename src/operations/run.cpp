@@ -16,6 +16,7 @@ namespace {
 constexpr std::array<std::string_view, 5> kKindNames = {"provision", "reset", "delete", "follow_up",
                                                         "objects"};
 constexpr std::array<std::string_view, 3> kPhaseNames = {"scheduled", "accepted", "under_way"};
+constexpr const char* kNoScope = "store";
 constexpr std::string_view kColumnPrefix = "column.";
 
 // Only a run with no root has no registration to take its attempts from.
@@ -69,7 +70,7 @@ Run Run::of(const jobs::Job& job) {
   run.key = job.key;
   const size_t dot = job.kind.find('.');
   run.kind = parse_name<RunKind>(kKindNames, std::string_view(job.kind).substr(dot + 1));
-  if (run.kind != RunKind::objects) run.scope = catalog::parse_scope(job.kind.substr(0, dot));
+  if (!job.kind.starts_with(kNoScope)) run.scope = catalog::parse_scope(job.kind.substr(0, dot));
 
   const std::string state = job.state.value_or("");
   for (const std::string_view field : core::split(state, '&')) {
@@ -100,7 +101,7 @@ std::string Run::state() const {
 
 jobs::NewJob Run::job() const {
   const auto root = catalog::find_root(scope);
-  const std::string owner = kind == RunKind::objects ? "store" : catalog::name_of(scope);
+  const std::string owner = kind == RunKind::objects && key.empty() ? kNoScope : catalog::name_of(scope);
   return {.kind = (owner + ".").append(kKindNames.at(static_cast<size_t>(kind))),
           .queue = std::string(kind == RunKind::provision ? jobs::kProvisionQueue : jobs::kPurgeQueue),
           .key = key,

@@ -69,7 +69,8 @@ class Runner : public jobs::Resumable {
 
  private:
   void refuse_if_held() const {
-    if (run_.sweeps()) fence::refuse_if_held(fence::canonical_key(run_.scope, run_.key));
+    if (run_.kind == RunKind::provision || run_.key.empty()) return;
+    fence::refuse_if_held(fence::canonical_key(run_.scope, run_.key));
   }
 
   void replan() {

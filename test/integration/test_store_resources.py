@@ -247,6 +247,20 @@ def test_a_subjects_participants_run_after_its_fence_commits(app, store, in_batc
     assert tables_holding(app, "sub_ann") + tables_holding(app, "annie") + tables_holding(app, "hers") == []
 
 
+def test_a_hold_stops_what_an_erasure_has_left_to_do(app, store):
+    add_store(app, "profile", "s3", bucket="files", prefix="home/{sub}/")
+    by_keys(app, "profile")
+    add_files(app, store, (1, "hers", 1))
+    store.objects.add("home/sub_ann/a")
+    operation = erase(app, "sub_ann")
+    hold = app.value("SELECT erasure.place_hold('subject', 'sub_ann', 'a lawsuit')")
+    operation.run()
+    assert hold.hex[:8] in operation["blocked_reason"] and store.requests == []
+    app.execute("SELECT erasure.release_hold(%s)", hold)
+    operation.finish()
+    assert store.objects == set()
+
+
 def test_an_erasure_takes_objects_that_a_workspace_participant_registered(app, store):
     by_keys(app)
     add_files(app, store, (1, "hers", 1))
