@@ -11,7 +11,7 @@ namespace {
 using catalog::Action;
 
 constexpr std::string_view kStyles =
-    "  classDef root fill:#1f2937,stroke:#1f2937,color:#ffffff\n"
+    "  classDef origin fill:#1f2937,stroke:#1f2937,color:#ffffff\n"
     "  classDef goes fill:#fee2e2,stroke:#b91c1c,color:#111827\n"
     "  classDef stays fill:#dcfce7,stroke:#15803d,color:#111827\n"
     "  classDef blocks fill:#fef3c7,stroke:#b45309,color:#111827\n";
@@ -19,8 +19,9 @@ constexpr std::string_view kStyles =
 // A table takes the colour of the gravest thing that can happen to it.
 enum class Fate : uint8_t { stays, goes, blocks, root };
 
+// Mermaid has a class "root" of its own, around the whole picture.
 const char* class_of(Fate fate) {
-  constexpr const char* kNames[] = {"stays", "goes", "blocks", "root"};  // NOLINT(*-avoid-c-arrays)
+  constexpr const char* kNames[] = {"stays", "goes", "blocks", "origin"};  // NOLINT(*-avoid-c-arrays)
   return kNames[static_cast<int>(fate)];
 }
 

@@ -70,7 +70,10 @@ class TableExport {
     tap.sink = [this, &sink](const Datum* values, const bool*) {
       const auto* place = reinterpret_cast<const ItemPointerData*>(DatumGetPointer(values[2]));
       const uint64_t position = uint64_t{ItemPointerGetBlockNumberNoCheck(place)} << 16U | place->ip_posid;
-      if (seen_[DatumGetObjectId(values[1])].insert(position).second) sink(table_, values[0]);
+      // Some foreign data wrappers give their rows no position.
+      const bool is_new =
+          seen_[DatumGetObjectId(values[1])].insert(position).second || !ItemPointerIsValid(place);
+      if (is_new) sink(table_, values[0]);
     };
     return tap;
   }

@@ -6,6 +6,7 @@
 #include "erasure/insight/linter.hpp"
 #include "erasure/insight/preview.hpp"
 #include "erasure/pg/names.hpp"
+#include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
 
 namespace erasure::insight {
@@ -45,6 +46,8 @@ bool may_refuse_null(const std::string& check, const std::string& column) {
 
 void check_undecided(Linter& linter, const Plan& plan, const Edge& edge) {
   if (edge.fallback().action != Action::undecided) return;
+  // Such rows keep the parent, and block nothing.
+  if (linter.shares_orphan(plan, edge.child.table, edge.parent.table)) return;
   // Such rows go with their own workspace. Only a reference across workspaces blocks, as it should.
   if (edge.parent.table != plan.start && linter.is_covered(plan, edge.child.table)) return;
   const Action action =
@@ -94,11 +97,14 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
 
 void check_index(Linter& linter, const Edge& edge) {
   const Relation* child = linter.find(edge.child.table);
-  if (child == nullptr || child->is_foreign || catalog::is_indexed(edge)) return;
+  bool is_indexed = true;
+  // The rollback frees the table's locks, so that thousands of tables do not fill the lock table.
+  pg::trial([&] { is_indexed = catalog::is_indexed(edge); });
+  if (child == nullptr || is_indexed) return;
   std::vector<std::string> terms;
   for (const catalog::Term& term : edge.child.terms) {
     const std::string cast = edge.comparisons[terms.size()].child_as_text ? "::text" : "";
-    terms.push_back(term.column.empty() || !cast.empty() ? "((" + term.sql + ")" + cast + ")"
+    terms.push_back(term.column.empty() || !cast.empty() ? "((" + term.text + ")" + cast + ")"
                                                          : pg::quote(term.column));
   }
   const std::string table = pg::table_name(child->oid);

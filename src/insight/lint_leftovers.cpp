@@ -105,20 +105,39 @@ void check_kept_by(Linter& linter, const Plan& plan, const Edge& edge) {
   }
 }
 
-// Materialized views with the tables that they read, through any number of views. Lower ones come first.
+// Materialized views with the tables and columns that they read, through any number of views. Lower ones come
+// first.
 constexpr const char* kViewSources = R"(
   WITH RECURSIVE reads AS (
-    SELECT DISTINCT r.ev_class AS view, d.refobjid AS source
+    SELECT DISTINCT r.ev_class AS view, d.refobjid AS source, d.refobjsubid AS number
     FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
     WHERE r.ev_type = '1' AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> r.ev_class
   ), sources AS (
     SELECT reads.* FROM reads JOIN pg_class c ON c.oid = view WHERE c.relkind = 'm'
     UNION
-    SELECT sources.view, reads.source FROM sources JOIN reads ON reads.view = sources.source
+    SELECT sources.view, reads.source, reads.number FROM sources JOIN reads ON reads.view = sources.source
   )
-  SELECT view, array_agg(coalesce(pg_partition_root(source)::oid, source) ORDER BY source),
-         (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = view)
-  FROM sources GROUP BY view ORDER BY count(*), view)";
+  SELECT view, array_agg(coalesce(pg_partition_root(source)::oid, source) ORDER BY source, number),
+         (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = view),
+         array_agg(attname::text ORDER BY source, number)
+  FROM sources LEFT JOIN pg_attribute ON attrelid = source AND attnum = number
+  GROUP BY view ORDER BY count(*), view)";
+
+// Whether an erasure changes what is read from this column; an empty name stands for the whole row.
+bool changes(const Plan& plan, Oid table, const std::string& column) {
+  if (plan.table(table).deletable) return true;
+  for (const int id : plan.table(table).references) {
+    const Edge& edge = plan.edges[id];
+    for (const catalog::Step& step : edge.steps) {
+      if (step.updates() && plan.table(edge.parent.table).deletable &&
+          (column.empty() || std::ranges::count(edge.cleared_columns, column) > 0 ||
+           std::ranges::count(step.assignments.columns, column) > 0)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
 
 std::string refresher_name(const Plan& plan, Oid view) {
   return "refresh " + pg::table_name(view) + " for " + name_of(plan.root->scope);
@@ -194,7 +213,7 @@ void check_materialized_views(Linter& linter) {
 
     for (const catalog::PlanPtr& plan : linter.plans) {
       const auto source = std::ranges::find_if(sources, [&](const pg::Value& table) {
-        return table.oid() == plan->start || plan->table(table.oid()).reached;
+        return changes(*plan, table.oid(), row[3].elements().at(&table - sources.data()).text());
       });
       if (source == sources.end() || participants.contains(refresher_name(*plan, view))) continue;
       linter.add(

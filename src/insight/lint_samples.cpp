@@ -14,6 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr int kFirstRows = 12;
 constexpr int kSampleRows = 100;
 constexpr size_t kValuesPerPlace = 12;
 constexpr size_t kPlacesPerColumn = 32;
@@ -38,6 +39,7 @@ struct Target {
   const Relation* table;
   const Column* column;
   const Column* owner;
+  bool is_email = core::looks_like_email(column->words);
 };
 
 bool is_uuid(std::string_view value) {
@@ -80,9 +82,9 @@ std::vector<Target> targets_of(const Linter& linter, const catalog::Plan& plan) 
       const bool is_name =
           oid == plan.root->name_key().table && column.name == plan.root->name_key().terms[0].column;
       const bool is_address = is_subject && (column.words == "email" || column.words == "email_address");
-      const bool identifies = oid == plan.start ? column.is_unique && (is_subject || column.in_primary_key) &&
-                                                      !core::looks_like_credential(column.words)
-                                                : false;
+      const bool identifies = oid == plan.start && column.is_unique &&
+                              (is_subject || column.in_primary_key) &&
+                              !core::looks_like_credential(column.words);
       if ((is_name || identifies || (is_address && (oid == plan.start || holds_addresses))) &&
           column.family <= Family::text && !column.is_array && may_read(table, column)) {
         targets.push_back({&plan, &table, &column, owners.empty() ? nullptr : owners[0]});
@@ -154,18 +156,17 @@ bool is_worth_sampling(const Linter& linter, const Relation& table, const Column
          (column.family == Family::json || !linter.has_edge(table, column)) && may_read(table, column);
 }
 
-void sample_table(const Linter& linter, const Relation& table, std::vector<Place>& places) {
-  std::vector<const Column*> columns;
+// Adds the columns' values in a range of rows to the sample. Returns how many each had.
+std::vector<int> read_rows(const Linter& linter, const Relation& table,
+                           const std::vector<const Column*>& columns, int first, int end,
+                           TableSample& sample) {
   std::vector<std::string> terms;
-  for (const Column& column : table.columns) {
-    if (!is_worth_sampling(linter, table, column)) continue;
-    const std::string name = pg::quote(column.name);
-    columns.push_back(&column);
+  for (const Column* column : columns) {
+    const std::string name = pg::quote(column->name);
     // A stored size is known without reading a large value.
     terms.push_back("CASE WHEN pg_column_size(" + name + ") <= " + std::to_string(kMaxSampledBytes) +
-                    " THEN concat(" + (column.is_array ? "to_json(" + name + ")" : name) + ") END");
+                    " THEN concat(" + (column->is_array ? "to_json(" + name + ")" : name) + ") END");
   }
-  if (columns.empty()) return;
   std::vector<const catalog::Plan*> owner_plans;
   for (const catalog::PlanPtr& plan : linter.plans) {
     for (const Column* owner : owner_columns(linter, *plan, table)) {
@@ -173,18 +174,38 @@ void sample_table(const Linter& linter, const Relation& table, std::vector<Place
       terms.push_back("concat(" + pg::quote(owner->name) + ")");
     }
   }
-
-  TableSample sample(table);
-  for (const auto& row : sample_rows("SELECT " + pg::join(terms) + " FROM " + catalog::from_item(table.oid) +
-                                     " LIMIT " + std::to_string(kSampleRows))) {
+  std::vector<int> counts(columns.size());
+  for (const auto& row :
+       sample_rows("SELECT " + pg::join(terms) + " FROM " + catalog::from_item(table.oid) + " OFFSET " +
+                   std::to_string(first) + " LIMIT " + std::to_string(end - first))) {
     std::set<std::string> owners;
     for (size_t i = 0; i < owner_plans.size(); ++i) {
       owners.insert(owner_tag(*owner_plans[i], row[columns.size() + i].value_or("")));
     }
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (const auto& text = row[i]) sample.add(*columns[i], *text, owners);
+      const auto& text = row[i];
+      if (!text || text->empty()) continue;
+      ++counts[i];
+      sample.add(*columns[i], *text, owners);
     }
   }
+  return counts;
+}
+
+void sample_table(const Linter& linter, const Relation& table, std::vector<Place>& places) {
+  std::vector<const Column*> columns;
+  for (const Column& column : table.columns) {
+    if (is_worth_sampling(linter, table, column)) columns.push_back(&column);
+  }
+  if (columns.empty()) return;
+  TableSample sample(table);
+  const std::vector<int> counts = read_rows(linter, table, columns, 0, kFirstRows, sample);
+  // A few values tell what a column holds, unless it is mostly empty or its documents differ in shape.
+  std::vector<const Column*> unsettled;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (counts[i] < kFirstRows / 2 || columns[i]->family == Family::json) unsettled.push_back(columns[i]);
+  }
+  if (!unsettled.empty()) read_rows(linter, table, unsettled, kFirstRows, kSampleRows, sample);
   sample.move_to(places);
 }
 
@@ -192,17 +213,17 @@ void sample_table(const Linter& linter, const Relation& table, std::vector<Place
 bool is_telling(const Target& target, const Place& place, const std::string& value) {
   const bool is_number = core::parse_integer(value).has_value();
   if (target.column->family == Family::uuid) return is_uuid(value);
-  if (core::looks_like_email(target.column->words)) return core::contains(value, "@");
+  if (target.is_email) return core::contains(value, "@");
   if (!is_number) return target.column->family == Family::text && value.size() >= kTellingLetters;
+  if (value.size() >= kTellingDigits) return true;
+  if (place.column->family == Family::integer || !target.column->in_primary_key) return false;
   const auto stem =
       core::reference_stem(place.path.empty() ? place.column->words : core::snake_case(place.path.back()));
   const bool is_subject = target.plan->root->scope == catalog::Scope::subject;
   // A name settles an integer column by itself, but text or JSON could hold either the id or the sub.
-  const bool key_names_it =
-      stem && place.column->family != Family::integer &&
-      (*stem == target.table->noun ||
-       (is_subject ? core::means_owner(*stem) || core::means_participant(*stem) : core::means_tenant(*stem)));
-  return value.size() >= kTellingDigits || (key_names_it && target.column->in_primary_key);
+  return stem && (*stem == target.table->noun ||
+                  (is_subject ? core::means_owner(*stem) || core::means_participant(*stem)
+                              : core::means_tenant(*stem)));
 }
 
 // Maps each of the values that the target holds to the root row that it identifies.
@@ -240,8 +261,7 @@ bool is_linked(const catalog::Plan& plan, const Place& place) {
 }
 
 void compare(Linter& linter, const Target& target, const std::vector<Place>& places) {
-  const bool ignores_case =
-      target.column->family == Family::uuid || core::looks_like_email(target.column->words);
+  const bool ignores_case = target.column->family == Family::uuid || target.is_email;
   std::set<std::string> wanted;
   for (const Place& place : places) {
     for (const auto& [value, owners] : place.values) {

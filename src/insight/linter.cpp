@@ -61,8 +61,27 @@ bool Linter::would_matter(const Relation& child, Oid parent) const {
   });
 }
 
+bool Linter::shares_orphan(const Plan& plan, Oid child, Oid parent) const {
+  const bool goes_with_owner =
+      parent == plan.start || std::ranges::any_of(plan.table(parent).references, [&](int id) {
+        return plan.edges[id].may(Action::remove) && plan.table(plan.edges[id].parent.table).deletable;
+      });
+  if (goes_with_owner) return false;
+  // address_notes is part of an address, and refers to nothing else. A warehouse merely has one.
+  const Relation* above = find(parent);
+  const Relation* below = find(child);
+  const auto first_word = [](const std::string& noun) { return noun.substr(0, noun.find('_')); };
+  const bool is_part = above != nullptr && below != nullptr &&
+                       first_word(above->noun) == first_word(below->noun) &&
+                       std::ranges::all_of(plan.table(child).references, [&](int id) {
+                         return plan.edges[id].parent.table == parent && plan.edges[id].orphan_rules.empty();
+                       });
+  return !is_part;
+}
+
 Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column, Oid parent) const {
   const bool is_root = std::ranges::any_of(plans, [&](const auto& other) { return other->start == child; });
+  if (shares_orphan(plan, child, parent)) return Action::block;
   if (column == nullptr) return is_root ? Action::block : Action::remove;
   if (column->is_array) return Action::detach;
 
@@ -96,7 +115,8 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
     // A row that holds an address, or that a type column or a document gives to the parent, is about it.
     const bool is_about = !link.condition.empty() || link.column->family == Family::json ||
                           core::looks_like_email(link.parent_key);
-    const bool may_go = !link.column->is_array && !plan->table(child).root_of && child != parent;
+    const bool may_go = !shares_orphan(*plan, child, parent) && !link.column->is_array &&
+                        !plan->table(child).root_of && child != parent;
     Action action = is_about && may_go ? Action::remove : suitable_action(*plan, child, link.column, parent);
     if (action == Action::detach && link.child_key != pg::quote(link.column->name)) action = Action::block;
 

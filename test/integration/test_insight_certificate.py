@@ -8,6 +8,7 @@ import pytest
 from harness import ROOT
 from services.standin import Provider
 from services.standin_http import Reply
+from services.standin_s3 import ObjectStore
 
 
 def openssl(*arguments):
@@ -146,6 +147,25 @@ def test_refuses_a_key_that_cannot_sign(shop):
         shop.fails("RE006", "SELECT erasure.certificate(%s)", receipt["operationId"], match="openssl genpkey")
     shop.fails("42704", "SELECT erasure.certificate(gen_random_uuid())")
     shop.fails("22023", "SELECT erasure.trust_signing_key('not a key')")
+
+
+def test_lists_a_workspaces_stores_without_its_key(shop):
+    with ObjectStore(["exports/acme/1.csv", "exports/other/1.csv"]) as store:
+        store.add_to(shop, "files")
+        shop.execute("""
+            CREATE TABLE orgs (slug text PRIMARY KEY);
+            INSERT INTO orgs VALUES ('acme');
+            SELECT erasure.register_workspace('orgs', 'slug');
+            SELECT erasure.register_participant('exports');
+            SELECT erasure.add_store_resource('exports', 'files', '{"bucket": "files", "prefix": "exports/{slug}/"}')""")
+        receipt = shop.value("SELECT erasure.delete_workspace('acme', 'an-idempotency-key')")
+        shop.execute("CALL erasure.run_due()")
+    payload = verify(shop, certificate(shop, receipt))
+    assert payload["tables"] == [{"relation": "public.orgs", "action": "delete", "rows": 1}]
+    assert [(entry["service"], entry["outcome"], entry["processed"]) for entry in payload["services"]] == [
+        ("files", "deleted", 1)
+    ]
+    assert "acme" not in json.dumps(payload)
 
 
 def test_states_each_services_outcome(shop):

@@ -152,6 +152,18 @@ def test_shows_a_role_nothing_that_it_could_not_select(forum):
     backend.fails("42501", "SELECT erasure.export_subject('ann')", match="Row security")
 
 
+def test_reads_foreign_tables(forum):
+    forum.execute(f"""
+        CREATE EXTENSION postgres_fdw;
+        CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw
+          OPTIONS (host '{forum.cluster.host}', port '{forum.cluster.port}', dbname '{forum.name}');
+        CREATE USER MAPPING FOR postgres SERVER shard OPTIONS (user 'postgres');
+        CREATE TABLE stored AS SELECT n AS id, 1 + n / 3 AS user_id FROM generate_series(1, 4) n;
+        CREATE FOREIGN TABLE events (id int, user_id int) SERVER shard OPTIONS (table_name 'stored');
+        SELECT erasure.link('events', 'user_id', 'users')""")
+    assert exported(forum) == OWN | {"events": [1, 2]}
+
+
 def test_exports_more_than_fits_in_work_mem(forum):
     forum.execute(
         "INSERT INTO replies SELECT n, 1, 1 + n % 2 FROM generate_series(10, 40009) n; SET work_mem = 64"

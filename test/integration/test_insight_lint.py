@@ -114,6 +114,12 @@ def test_finds_references_by_their_values(app):
     assert [app.count(table) for table in ["mail", "traces", "hooks", "carts", "lists"]] == [4, 4, 4, 4, 1]
 
 
+def test_reads_further_into_a_column_that_is_mostly_empty(app):
+    app.execute("""CREATE TABLE tickets AS
+                   SELECT CASE n WHEN 90 THEN 'person1@x.test' END AS cc FROM generate_series(1, 200) n""")
+    assert findings(app, "missing_link") == {"tickets (cc)"}
+
+
 def test_values_tell_which_key_a_text_column_holds(app):
     app.execute("""
         CREATE TABLE by_id AS SELECT id::text AS user_id FROM users;
@@ -228,12 +234,21 @@ def test_finds_parents_that_would_be_left_unused(app):
         CREATE TABLE countries (id int PRIMARY KEY);
         CREATE TABLE addresses (id int PRIMARY KEY);
         ALTER TABLE users ADD address_id int REFERENCES addresses, ADD country_id int REFERENCES countries;
-        INSERT INTO addresses VALUES (1), (2);
-        UPDATE users SET address_id = least(id, 2)""")
+        CREATE TABLE address_notes (address_id int NOT NULL REFERENCES addresses);
+        CREATE TABLE shops (address_id int NOT NULL REFERENCES addresses);
+        INSERT INTO addresses VALUES (1), (2), (3);
+        INSERT INTO address_notes VALUES (1), (2);
+        INSERT INTO shops VALUES (2);
+        UPDATE users SET address_id = least(id, 3)""")
     assert findings(app, "orphaned_parent") == {"subject users (address_id) -> addresses"}
     follow(app)
     app.execute(ERASE)
-    assert app.column("TABLE addresses") == [2]
+    app.execute("SELECT erasure.erase_subject('sub_00002', 'another-idempotency-key')")
+    assert [app.column(f"TABLE {table}") for table in ["addresses", "address_notes", "shops"]] == [
+        [2, 3],
+        [2],
+        [2],
+    ]
 
 
 def test_finds_materialized_views_through_other_views(app):
@@ -241,8 +256,14 @@ def test_finds_materialized_views_through_other_views(app):
         CREATE VIEW addresses AS SELECT email FROM users;
         CREATE MATERIALIZED VIEW lower_copy AS TABLE addresses;
         CREATE MATERIALIZED VIEW a_copy_of_it AS TABLE lower_copy;
-        CREATE MATERIALIZED VIEW unrelated AS SELECT 1""")
-    assert findings(app, "materialized_view") == {"subject lower_copy", "subject a_copy_of_it"}
+        CREATE TABLE releases (publisher_id int REFERENCES users ON DELETE SET NULL, downloads int);
+        CREATE MATERIALIZED VIEW publishers AS SELECT publisher_id FROM releases;
+        CREATE MATERIALIZED VIEW unaffected AS SELECT sum(downloads) FROM releases""")
+    assert findings(app, "materialized_view") == {
+        "subject lower_copy",
+        "subject a_copy_of_it",
+        "subject publishers",
+    }
     follow(app)
     app.execute(ERASE)
     app.wait_for("SELECT status = 'completed' FROM erasure.operations")

@@ -137,7 +137,7 @@ def test_diagram_draws_each_table_and_edge(forum):
     lines = [line.strip() for line in forum.value("SELECT erasure.diagram('subject')").splitlines()]
     assert [line for line in lines if not line.startswith("classDef")] == [
         "flowchart LR",
-        't0["users"]:::root',
+        't0["users"]:::origin',
         't1["posts"]:::goes',
         't2["replies"]:::goes',
         't3["invoices"]:::blocks',

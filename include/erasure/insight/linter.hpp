@@ -39,6 +39,8 @@ class Linter {
   bool would_matter(const Relation& child, Oid parent) const;
   // A workspace's table in which every row names its workspace: lower edges add nothing to it.
   bool is_covered(const catalog::Plan& plan, Oid table) const;
+  // Whether the parent goes only as an orphan, and the child is one of those that keep it in use.
+  bool shares_orphan(const catalog::Plan& plan, Oid child, Oid parent) const;
   // What to do with rows that refer to the parent through this column; null for a key of several.
   catalog::Action suitable_action(const catalog::Plan& plan, Oid child, const Column* column,
                                   Oid parent) const;
