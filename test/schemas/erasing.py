@@ -1,6 +1,5 @@
 """Erases whole or in batches, so that one test can demand the same result of both."""
 
-import json
 import uuid
 
 import psycopg
@@ -39,8 +38,10 @@ def start(session, scope, key):
 def advance(session, operation, budget="50 s"):
     """Runs due work, and returns whether the operation is completed."""
     session.execute("CALL erasure.run_due(%s)", budget)
-    (state,) = session.dicts("SELECT * FROM erasure.operations WHERE operation_id = %s", operation)
-    if state["blocked_reason"]:
-        raise Blocked(state["blocked_reason"])
-    assert not state["last_error"], json.dumps(state, default=str)
-    return state["status"] == "completed"
+    status, blocked_reason, error = session.row(
+        "SELECT status, blocked_reason, last_error FROM erasure.operations WHERE operation_id = %s", operation
+    )
+    if blocked_reason:
+        raise Blocked(blocked_reason)
+    assert not error, error
+    return status == "completed"
