@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "erasure/core/text.hpp"
 #include "erasure/pg/memory.hpp"
 
 extern "C" {
@@ -11,14 +12,6 @@ extern "C" {
 }
 
 namespace erasure::pg {
-namespace {
-
-std::string trim(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
-}
-
-}  // namespace
 
 Datum Call::datum(int position, const char* name) const {
   if (is_null(position)) raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, std::string(name) + " must not be NULL");
@@ -41,9 +34,7 @@ int64_t Call::interval_micros(int position, const char* name) const {
 }
 
 std::string Call::keyword(int position, const char* name) const {
-  std::string word = trim(text(position, name));
-  for (char& letter : word) letter = static_cast<char>(pg_ascii_tolower(letter));
-  return word;
+  return core::to_lower(core::trim(text(position, name)));
 }
 
 Value Call::value(int position) const {
@@ -52,7 +43,7 @@ Value Call::value(int position) const {
 }
 
 std::string Call::trimmed_or_empty(int position) const {
-  return is_null(position) ? "" : trim(text(position, ""));
+  return is_null(position) ? "" : std::string(core::trim(text(position, "")));
 }
 
 Datum Call::result(const Value& value) const {

@@ -116,6 +116,41 @@ std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cy
   return tasks;
 }
 
+Rows Descent::find_parents(Level& level, Reader& reader) const {
+  Rows parents = reader.revisit(level.table, level.parents.leaf, level.parents.ids);
+  if (level.identity == nullptr) {
+    for (const int id : plan_->table(level.table).referrers) {
+      if (level.identity == nullptr && plan_->edges[id].parent_is_unique)
+        level.identity = &plan_->edges[id].parent;
+    }
+    if (level.identity == nullptr) return parents;
+    const auto keys = key_set_for(*level.identity);
+    reader.collect(parents, *level.identity, *keys);
+    size_t position = 0;
+    level.identities = keys->read(position);
+  } else if (parents.ids.size() < level.parents.ids.size()) {
+    reader.find(catalog::holders_of(*level.identity), level.identities, View::before, [&](const Rows& rows) {
+      if (rows.leaf == parents.leaf) parents.ids.insert(parents.ids.end(), rows.ids.begin(), rows.ids.end());
+    });
+    put_in_page_order(parents.ids);
+  }
+  level.parents.ids = parents.ids;
+  return parents;
+}
+
+// The parents take their turn above, at today's addresses.
+void Descent::leave_level(Reader& reader) {
+  const RowIds parents = levels_.size() > 1 ? find_parents(levels_.back(), reader).ids : RowIds();
+  levels_.pop_back();
+  if (levels_.empty()) return;
+  Level& level = levels_.back();
+  RowIds& ids = level.candidates.front().ids;
+  const size_t count = std::min(parents.size(), level.cleared_up_to - level.next);
+  level.next = level.cleared_up_to - count;
+  std::copy_n(parents.begin(), count, ids.begin() + static_cast<ptrdiff_t>(level.next));
+  consume(0);
+}
+
 void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
   const Task& task = level.tasks.front();
   const Edge& edge = *task.hop.edge;
@@ -139,7 +174,7 @@ void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
     reader.find_candidates(match, anchor.values_of(edge.parent, false), add);
   } else {
     const auto keys = key_set_for(edge.parent);
-    reader.collect(reader.revisit(level.table, level.parents.leaf, level.parents.ids), edge.parent, *keys);
+    reader.collect(find_parents(level, reader), edge.parent, *keys);
     keys->for_each_chunk([&](const Keys& chunk) { reader.find_candidates(match, chunk, add); });
   }
   if (const auto lower = keep_lowest(found)) cut = lower;
@@ -167,7 +202,7 @@ bool Descent::advance(Reader& reader, Anchor& anchor) {
     list_candidates(level, reader, anchor);
     return true;
   }
-  levels_.pop_back();
+  leave_level(reader);
   return !levels_.empty();
 }
 

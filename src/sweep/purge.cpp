@@ -121,8 +121,17 @@ Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t b
   // What taps hand on cannot be taken back, so they hear only of a slice that holds.
   DeferredTaps deferred(taps);
   try {
-    pg::subtransaction(
-        [&] { hide_row_values([&] { report = sweep_slice(slice, budget, deferred.taps()); }); });
+    pg::subtransaction([&] {
+      hide_row_values([&] {
+        try {
+          report = sweep_slice(slice, budget, deferred.taps());
+        } catch (const pg::Error& error) {
+          // The row that holds the key may be one that goes later.
+          if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION) throw NotYet();
+          throw;
+        }
+      });
+    });
   } catch (const OverBudget&) {
     return Outcome::too_big;
   } catch (const NotYet&) {

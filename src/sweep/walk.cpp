@@ -250,8 +250,10 @@ std::optional<Report> Walk::finish() {
     if (!run_round()) return std::nullopt;
     if (is_stopped()) return std::move(report_);
     // A row that a BEFORE trigger rewrote may still dangle, so it goes before any key is checked.
-    if (!std::exchange(met_rewritten_row_, false) && (options_.is_dry || !writer_.fire_triggers(*plan_)))
-      break;
+    if (!std::exchange(met_rewritten_row_, false)) {
+      if (options_.is_dry || !writer_.has_run_user_code()) break;
+      writer_.fire_triggers(*plan_);
+    }
     ran_user_code_ = true;
     if (round_ == kMostRounds) {
       block(plan_->start, nullptr, 1, "Triggers keep writing rows that have to be erased.",
@@ -263,6 +265,8 @@ std::optional<Report> Walk::finish() {
   for (const auto& [id, state] : edges_) {
     if (state.keys != nullptr) check_edge(plan_->edges[id]);
   }
+  // Only the server's own key checks are left, and ours say more.
+  if (!options_.is_dry && !is_stopped()) writer_.fire_triggers(*plan_);
   return std::move(report_);
 }
 

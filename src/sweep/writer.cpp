@@ -163,7 +163,7 @@ void Writer::note_cascading_updates(const Plan& plan, Oid table, const std::vect
   }
 }
 
-bool Writer::fire_triggers(const Plan& plan) {
+void Writer::fire_triggers(const Plan& plan) {
   if (std::exchange(is_level_open_, false)) {
     const pg::ScratchMemory scratch;
     const pg::LatestSnapshot snapshot;
@@ -184,7 +184,7 @@ bool Writer::fire_triggers(const Plan& plan) {
       FreeExecutorState(state);
     });
   }
-  return std::exchange(has_run_user_code_, false);
+  has_run_user_code_ = false;
 }
 
 }  // namespace erasure::sweep

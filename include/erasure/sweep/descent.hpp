@@ -30,6 +30,9 @@ struct Candidates {
 struct Level {
   Oid table = InvalidOid;
   Candidates parents;  // none at the root
+  // A key of theirs, to find them again once triggers have updated them.
+  const catalog::Key* identity = nullptr;
+  Keys identities;
   std::deque<Task> tasks;
 
   // Of the first task.
@@ -68,6 +71,8 @@ class Descent {
  private:
   std::deque<Task> tasks_below(Oid table, bool parents_go, bool breaks_cycles) const;
   void list_candidates(Level& level, Reader& reader, Anchor& anchor);
+  Rows find_parents(Level& level, Reader& reader) const;
+  void leave_level(Reader& reader);
   bool is_on_stack(Oid table) const;
 
   catalog::PlanPtr plan_;

@@ -25,8 +25,9 @@ class Writer : pg::Pinned {
   int64_t update(const catalog::Plan& plan, const Rows& rows, const catalog::Edge* edge,
                  const catalog::Step& step, const Keys* keys);
 
-  // Fires the waiting after-triggers. Returns whether users' code has run since the last call.
-  bool fire_triggers(const catalog::Plan& plan);
+  void fire_triggers(const catalog::Plan& plan);
+  // Whether users' code has run or been queued since then.
+  bool has_run_user_code() const { return has_run_user_code_; }
 
   // Whether the sweep's own update made this version of a row.
   bool is_own(CommandId command) const { return commands_.contains(command); }
