@@ -8,10 +8,6 @@
 #include "erasure/worker/lane.hpp"
 #include "erasure/worker/turns.hpp"
 
-extern "C" {
-#include "utils/guc.h"
-}
-
 namespace erasure::worker {
 namespace {
 
@@ -34,11 +30,6 @@ bool replicas_lag() {
                                       AND replay_lag > $1 * interval '1 ms')",
                                  {limit})
                            .empty();
-}
-
-void commit_without_waiting() {
-  pg::call(set_config_option, "synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true,
-           0, false);
 }
 
 class StepLane : public Lane {
@@ -106,7 +97,7 @@ class StepLane : public Lane {
       if (takes_purges() && chores_.empty() && jobs::now() >= chores_due_) list_chores();
       job = claim_from_either_queue();
       // The count of attempts must outlast a crash only if the job is new here, as it is after one.
-      if (job && turns_.continues(*job)) commit_without_waiting();
+      if (job && turns_.continues(*job)) set_synchronous_commit("off");
     });
     return job;
   }

@@ -11,6 +11,7 @@ extern "C" {
 #include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 }
 
 namespace erasure::worker {
@@ -19,6 +20,8 @@ void Transactions::run(const std::function<void()>& body) {
   transact([&] {
     lock_extension();
     if (jobs::restore_in_progress()) throw Unavailable::kRestoring;
+    // A call must not follow an erasure, nor a completed receipt be shown, that a crash could still undo.
+    if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF) set_synchronous_commit("local");
     const pg::LatestSnapshot snapshot;
     body();
   });
@@ -68,6 +71,11 @@ void ProcedureTransactions::transact(const std::function<void()>& body) {
     throw;
   }
   commit();
+}
+
+void set_synchronous_commit(const char* level) {
+  pg::call(set_config_option, "synchronous_commit", level, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true,
+           0, false);
 }
 
 void in_transaction(const std::function<void()>& body) {

@@ -161,6 +161,14 @@ def test_a_changed_secret_and_a_fast_shutdown_during_a_hanging_call(new_cluster,
     assert complete(db, hanging)["attempts"] == 2
 
 
+def test_no_account_goes_before_an_asynchronous_commit_is_on_disk(new_cluster, provider):
+    cluster = new_cluster({"synchronous_commit": "off", "wal_writer_delay": "10s"})
+    db = cluster.create_database()
+    hang(db, provider)
+    cluster.restart("immediate")
+    assert db.value("SELECT erasure.is_fenced('ann')")
+
+
 def test_a_stopped_launcher_comes_back(new_cluster, provider):
     db = new_cluster().create_database()
     erased = hang(db, provider)

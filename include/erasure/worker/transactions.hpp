@@ -46,6 +46,9 @@ class ProcedureTransactions : public Transactions {
   void transact(const std::function<void()>& body) override;
 };
 
+// For the current transaction.
+void set_synchronous_commit(const char* level);
+
 // Runs `body` in a transaction of a background worker, whether or not the extension is there.
 void in_transaction(const std::function<void()>& body);
 
