@@ -37,6 +37,10 @@ std::vector<Fence> find_fences(const Key& key) {
   return fences;
 }
 
+bool is_purging(const Fence& fence) {
+  return !pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'", {as_value(fence.operation_id)}).empty();
+}
+
 void raise_fence(const Key& key, const jobs::OperationId& operation, Duration duration) {
   pg::call(PreventCommandIfReadOnly, "INSERT");
   const std::vector<Fence> fences = find_fences(key);

@@ -70,6 +70,10 @@ bool accepts_row(const Key& key, Oid table, const Reference& reference) {
   return std::ranges::all_of(fences, [&](const Fence& fence) { return still_drains(table, fence); });
 }
 
+bool is_being_purged(const Key& key) {
+  return std::ranges::any_of(lock_and_look(key), is_purging);
+}
+
 bool is_closed(const Key& key) {
   const std::vector<Fence> fences = find_fences(key);
   return !fences.empty() && !is_own(fences);

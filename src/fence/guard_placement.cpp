@@ -31,6 +31,7 @@ namespace {
 struct Placed {
   Oid trigger;
   bool enabled;
+  bool sees_deletes;
 };
 
 void add_leaves(Oid table, std::set<Oid>& leaves) {
@@ -42,7 +43,13 @@ void add_leaves(Oid table, std::set<Oid>& leaves) {
 }
 
 struct Survey {
+  bool lacks_guard(Oid table) const {
+    const auto guard = placed.find(table);
+    return guard == placed.end() || (roots.contains(table) && !guard->second.sees_deletes);
+  }
+
   std::set<Oid> wanted;
+  std::set<Oid> roots;  // those of them that belong to a root table
   std::map<Oid, Placed> placed;
   bool is_stale = false;  // a link is out of order, so a guard that looks needless may not be
 };
@@ -55,29 +62,32 @@ Survey survey() {
       found.is_stale = true;
     }
     for (const auto& [table, references] : layout->references) add_leaves(table, found.wanted);
-    if (!layout->frozen_columns.empty()) add_leaves(layout->root->table, found.wanted);
+    if (layout->root != nullptr) add_leaves(layout->root->table, found.roots);
   }
+  found.wanted.insert(found.roots.begin(), found.roots.end());
   // So that ensure_guards hears of a guard that is dropped.
   for (const Oid table : found.wanted) catalog::watch(table);
-  for (const pg::Row& row : pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O') FROM pg_trigger "
-                                      "WHERE tgfoid = 'erasure.guard_row()'::regprocedure")) {
-    found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean()});
+  for (const pg::Row& row : pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O'), tgtype & $1 <> 0 FROM pg_trigger "
+                                      "WHERE tgfoid = 'erasure.guard_row()'::regprocedure", {int32_t{TRIGGER_TYPE_DELETE}})) {
+    found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean(), row[3].boolean()});
   }
   return found;
 }
 
 // Its lock waits for the writers that are under way without a guard.
-void add_guard(Oid table) {
+void add_guard(const Survey& found, Oid table) {
+  const int on_delete = found.roots.contains(table) ? TRIGGER_TYPE_DELETE : 0;
   const Oid function = pg::find_function("erasure.guard_row()");
   const pg::AsRole role(pg::extension_role());
   pg::guard([&] {
     LockRelationOid(table, ShareRowExclusiveLock);
-    if (get_rel_relkind(table) == '\0' || OidIsValid(get_trigger_oid(table, kGuardTrigger, true))) return;
+    if (get_rel_relkind(table) == '\0') return;
     auto* statement = makeNode(CreateTrigStmt);
     statement->trigname = pstrdup(kGuardTrigger);
+    statement->replace = true;
     statement->row = true;
     statement->timing = TRIGGER_TYPE_AFTER;
-    statement->events = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE;
+    statement->events = static_cast<int16>(TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | on_delete);
     const ObjectAddress trigger =
         CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, function,
                               InvalidOid, nullptr, false, false, TRIGGER_FIRES_ALWAYS);
@@ -104,7 +114,7 @@ void refresh(const std::optional<std::set<Oid>>& only) {
   const Survey found = survey();
   const auto concerns = [&](Oid table) { return !only || only->contains(table); };
   for (const Oid table : found.wanted) {
-    if (concerns(table) && !found.placed.contains(table)) add_guard(table);
+    if (concerns(table) && found.lacks_guard(table)) add_guard(found, table);
   }
   if (found.is_stale) return;
   for (const auto& [table, guard] : found.placed) {
@@ -129,8 +139,7 @@ std::vector<Oid> unguarded_tables() {
   const Survey found = survey();
   std::vector<Oid> tables;
   for (const Oid table : found.wanted) {
-    const auto guard = found.placed.find(table);
-    if (guard == found.placed.end() || !guard->second.enabled) tables.push_back(table);
+    if (found.lacks_guard(table) || !found.placed.at(table).enabled) tables.push_back(table);
   }
   return tables;
 }
@@ -143,9 +152,9 @@ void ensure_guards() {
   // Guards that are added now may yet roll back, so only a survey that finds none missing counts.
   complete_at = generation;
   for (const Oid table : found.wanted) {
-    if (found.placed.contains(table)) continue;
+    if (!found.lacks_guard(table)) continue;
     complete_at.reset();
-    add_guard(table);
+    add_guard(found, table);
   }
 }
 

@@ -15,21 +15,14 @@ constexpr int kReleasedColumn = 2;
 
 constinit OwnRelation holds_table("holds");
 
-// A deletion in batches can still be halted. Any other has left nothing to hold.
-bool is_too_late(const Fence& fence) {
-  return fence.duration == Duration::permanent &&
-         pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'",
-                   {as_value(fence.operation_id)})
-             .empty();
-}
-
 }  // namespace
 
 std::string place_hold(const Key& key, const std::string& reason) {
   // This waits for an erasure or a batch that is under way, and makes the next one wait.
   lock_exclusive(key);
   for (const Fence& fence : find_fences(key)) {
-    if (is_too_late(fence)) refuse_fenced(key.scope);
+    // A purge can still be halted. Any other erasure has left nothing to hold.
+    if (!is_purging(fence)) refuse_fenced(key.scope);
   }
   return pg::query(
              "INSERT INTO erasure.holds (key_hash, scope, reason, placed_by) VALUES ($1, $2, $3, $4) "

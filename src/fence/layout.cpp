@@ -79,6 +79,13 @@ Layout build(Scope scope) {
   add_future_links(layout);
   find_further_roots(layout);
 
+  // With subject_from, this is what marks a row whose subs a purge has deleted already.
+  add_linked_value(layout, root.key);
+  layout.anchor_columns = root.key.columns;
+  for (const Source& source : layout.linked_values) {
+    layout.anchor_columns.insert(layout.anchor_columns.end(), source.key.columns.begin(), source.key.columns.end());
+  }
+
   const std::vector<std::string> primary_key = catalog::primary_key(root.table);
   layout.primary_key = primary_key.empty() ? root.key : catalog::column_key(root.table, primary_key);
   if (layout.plan->tombstone) {

@@ -103,6 +103,12 @@ std::vector<Key> RootRow::names() const {
   return names;
 }
 
+std::optional<Key> RootRow::anchor() const {
+  if (key().is_null()) return std::nullopt;
+  const catalog::Root& root = *layout_->root;
+  return Key{root.scope, spell(key()), root.subject_from.terms.empty() ? Kind::name : Kind::value};
+}
+
 Key RootRow::tombstone() const {
   Key mark{layout_->root->scope, key().is_null() ? "" : spell(key()), Kind::tombstone};
   for (const pg::Value& value : primary_key()) {

@@ -19,10 +19,12 @@ extern "C" {
 namespace erasure::fence {
 namespace {
 
-struct Frozen {
+// A root table's columns, by their numbers in one partition.
+struct RootColumns {
   const Layout* layout;
-  std::vector<AttrNumber> columns;
   std::vector<AttrNumber> identity;  // the key column, then the primary key
+  std::vector<AttrNumber> anchors;
+  std::vector<AttrNumber> frozen;
 };
 
 // All that is checked for one table or partition.
@@ -33,7 +35,7 @@ struct Checks {
   Oid whole_table;
   std::vector<std::shared_ptr<const Layout>> layouts;  // these own what the rest points to
   std::vector<ReferenceReader> readers;
-  std::vector<Frozen> tombstones;
+  std::vector<RootColumns> roots;
 };
 
 // Kept in the trigger's fn_extra, for one statement.
@@ -43,12 +45,13 @@ struct Statement {
   ReferenceReader::State** states;
 };
 
-Frozen find_frozen(const Layout& layout, Oid table) {
+RootColumns find_root_columns(const Layout& layout, Oid table) {
   const auto number = [&](const std::string& column) { return pg::call(get_attnum, table, column.c_str()); };
-  Frozen frozen{&layout, {}, {number(layout.root->key.terms.front().column)}};
-  for (const std::string& column : layout.frozen_columns) frozen.columns.push_back(number(column));
-  for (const catalog::Term& term : layout.primary_key.terms) frozen.identity.push_back(number(term.column));
-  return frozen;
+  RootColumns root{&layout, {number(layout.root->key.terms.front().column)}, {}, {}};
+  for (const catalog::Term& term : layout.primary_key.terms) root.identity.push_back(number(term.column));
+  std::ranges::transform(layout.anchor_columns, std::back_inserter(root.anchors), number);
+  std::ranges::transform(layout.frozen_columns, std::back_inserter(root.frozen), number);
+  return root;
 }
 
 Checks::Checks(Relation table) : whole_table(catalog::whole_table(RelationGetRelid(table))) {
@@ -59,8 +62,8 @@ Checks::Checks(Relation table) : whole_table(catalog::whole_table(RelationGetRel
       const pg::InMemory in_memory(memory.get());
       for (const Reference& reference : found->second) readers.emplace_back(reference, table);
     }
-    if (!layout.frozen_columns.empty() && layout.root->table == whole_table) {
-      tombstones.push_back(find_frozen(layout, RelationGetRelid(table)));
+    if (layout.root != nullptr && layout.root->table == whole_table) {
+      roots.push_back(find_root_columns(layout, RelationGetRelid(table)));
     }
   }
 }
@@ -106,21 +109,31 @@ void check_reference(const ReferenceReader& reader, ReferenceReader::State* stat
   }
 }
 
-// This needs no lock: an update of the row has waited for its eraser to commit.
-void check_tombstone(const Frozen& frozen, TupleTableSlot* before, TupleTableSlot* after) {
-  if (std::ranges::none_of(frozen.columns,
-                           [&](AttrNumber column) { return column_changed(before, after, column); })) {
-    return;
-  }
-  pg::guard([&] { slot_getallattrs(before); });
+RootRow read_root_row(const RootColumns& root, TupleTableSlot* row) {
+  pg::guard([&] { slot_getallattrs(row); });
   pg::Row values;
-  for (const AttrNumber column : frozen.identity) {
-    const Oid type = TupleDescAttr(before->tts_tupleDescriptor, column - 1)->atttypid;
-    values.push_back(before->tts_isnull[column - 1] ? pg::Value::null(type)
-                                                    : pg::Value(type, before->tts_values[column - 1]));
+  for (const AttrNumber column : root.identity) {
+    const Oid type = TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid;
+    values.push_back(row->tts_isnull[column - 1] ? pg::Value::null(type) : pg::Value(type, row->tts_values[column - 1]));
   }
-  const catalog::Root& root = *frozen.layout->root;
-  if (is_closed(RootRow(*frozen.layout, values).tombstone())) refuse_fenced(root.scope, root.table);
+  return {*root.layout, std::move(values)};
+}
+
+// `after` is null for a deleted row.
+void check_root_row(const RootColumns& root, TupleTableSlot* before, TupleTableSlot* after) {
+  const auto changes = [&](const std::vector<AttrNumber>& columns) {
+    return std::ranges::any_of(columns, [&](AttrNumber column) { return column_changed(before, after, column); });
+  };
+  const catalog::Root& registration = *root.layout->root;
+  // A purge that lost its root row, or found other values in it, would miss rows or take someone else's.
+  if (after == nullptr || changes(root.anchors)) {
+    const std::optional<Key> key = read_root_row(root, before).anchor();
+    if (key && is_being_purged(*key)) refuse_fenced(registration.scope, registration.table);
+  }
+  // This needs no lock: an update of the row has waited for its eraser to commit.
+  if (after != nullptr && changes(root.frozen) && is_closed(read_root_row(root, before).tombstone())) {
+    refuse_fenced(registration.scope, registration.table);
+  }
 }
 
 }  // namespace
@@ -128,25 +141,28 @@ void check_tombstone(const Frozen& frozen, TupleTableSlot* before, TupleTableSlo
 void guard_row(FunctionCallInfo call) {
   const auto* trigger = reinterpret_cast<const TriggerData*>(call->context);
   if (!CALLED_AS_TRIGGER(call) || !TRIGGER_FIRED_AFTER(trigger->tg_event) ||
-      !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || TRIGGER_FIRED_BY_DELETE(trigger->tg_event)) {
+      !TRIGGER_FIRED_FOR_ROW(trigger->tg_event)) {
     pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              "a guard must be fired AFTER INSERT OR UPDATE, FOR EACH ROW");
+              "a guard must be fired AFTER, FOR EACH ROW");
   }
   // The publisher has accepted the row, and a refusal here would stop the subscription for good.
   if (IsLogicalWorker()) return;
 
-  const bool is_update = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event);
-  TupleTableSlot* before = is_update ? trigger->tg_trigslot : nullptr;
-  TupleTableSlot* after = is_update ? trigger->tg_newslot : trigger->tg_trigslot;
+  const bool is_insert = TRIGGER_FIRED_BY_INSERT(trigger->tg_event);
+  TupleTableSlot* before = is_insert ? nullptr : trigger->tg_trigslot;
+  TupleTableSlot* after = is_insert ? trigger->tg_trigslot : nullptr;
+  if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) after = trigger->tg_newslot;
 
   const uint64_t generation = catalog::generation();
   const auto checks = checks_for(trigger->tg_relation, generation);
+  if (before != nullptr) {
+    for (const RootColumns& root : checks->roots) check_root_row(root, before, after);
+  }
+  if (after == nullptr) return;
   ReferenceReader::State** states = states_for(*checks, generation, call->flinfo);
   for (size_t i = 0; i < checks->readers.size(); ++i) {
     check_reference(checks->readers[i], states[i], checks->whole_table, before, after);
   }
-  if (!is_update) return;
-  for (const Frozen& frozen : checks->tombstones) check_tombstone(frozen, before, after);
 }
 
 }  // namespace erasure::fence

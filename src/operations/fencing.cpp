@@ -78,25 +78,33 @@ void Fencing::add(const Key& key) {
   if (key.kind == fence::Kind::name) fence::refuse_if_held(key);
 }
 
-// A root's taps fire before the sweep turns to its children. So each lock is granted, and its writers
-// have committed, before the rows that they wrote are looked for.
+// Each lock must be granted, and its writers must have committed, before the sweep looks for the rows
+// that they wrote. A batch tells ordinary taps of a row only after its children have gone.
+void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, std::vector<sweep::Tap>& taps) {
+  const size_t first = taps.size();
+  tap_linked_values(layout, fence::lock_exclusive, taps);
+  taps.push_back(tap_rows(layout, [this](const fence::RootRow& row) {
+    for (const Key& name : names_on_sight_[row.tombstone()] = row.names()) fence::lock_exclusive(name);
+  }));
+  for (size_t i = first; i < taps.size(); ++i) taps[i].tentative = true;
+}
+
 std::vector<sweep::Tap> Fencing::taps() {
   std::vector<sweep::Tap> taps;
-  const std::array layouts{fence::layout_of(fence::Scope::subject),
-                           fence::layout_of(fence::Scope::workspace)};
+  const std::array layouts{fence::layout_of(fence::Scope::subject), fence::layout_of(fence::Scope::workspace)};
   for (const LayoutPtr& layout : layouts) {
     if (layout->root == nullptr) continue;
     const fence::Scope scope = layout->root->scope;
-    tap_linked_values(
-        layout, [this](const Key& value) { add(value); }, taps);
-
     const bool is_kept = !layout->frozen_columns.empty();
-    const auto reaches_it = [&](const LayoutPtr& from) {
-      return std::ranges::count(from->further_roots, scope) > 0;
-    };
-    if (!is_kept && std::ranges::none_of(layouts, reaches_it)) continue;
+    const bool is_further = std::ranges::any_of(
+        layouts, [&](const LayoutPtr& from) { return std::ranges::count(from->further_roots, scope) > 0; });
+
+    if (is_further) lock_on_sight(layout, taps);
+    tap_linked_values(layout, [this](const Key& value) { add(value); }, taps);
+    if (!is_kept && !is_further) continue;
     taps.push_back(tap_rows(layout, [this, scope, is_kept](const fence::RootRow& row) {
-      for (const Key& name : row.names()) add(name);
+      const auto seen = names_on_sight_.find(row.tombstone());
+      for (const Key& name : seen != names_on_sight_.end() ? seen->second : row.names()) add(name);
       if (is_kept) kept_rows_.push_back({scope, row.primary_key()});
     }));
   }

@@ -304,3 +304,37 @@ def test_a_workspace_refuses_rows_from_the_start_of_a_request(plain_db, request_
     else:
         db.fails("RE005", "INSERT INTO projects VALUES (1)")
         db.fails("RE005", "INSERT INTO workspaces VALUES (3, 'acme')")
+
+
+@pytest.mark.parametrize("subs", [2, 5000])
+def test_a_purge_fences_the_subs_of_the_accounts_that_it_deletes(plain_db, subs):
+    db = plain_db
+    db.execute(f"""{WORKSPACES}
+        CREATE TABLE people (id int PRIMARY KEY, workspace_id int REFERENCES workspaces);
+        CREATE TABLE identities (person int REFERENCES people ON DELETE CASCADE, uid text);
+        INSERT INTO people VALUES (1, 1), (2, 2);
+        INSERT INTO identities SELECT p, p || '_' || n FROM generate_series(1, 2) p, generate_series(1, {subs}) n;
+        SELECT erasure.register_subject('people', 'id', identity => 'retain', subject_from => 'identities.uid');
+        SELECT erasure.set_rule('workspace', 'people', 'workspace_id', 'delete');
+        SELECT erasure.delete_workspace('acme', 'idempotency-key-0001');
+        SET erasure.batch_time = '5ms'""")
+    db.execute("CALL erasure.run_due()")
+    assert db.column("SELECT DISTINCT person FROM identities") == [2]
+    assert db.count("erasure.fences WHERE scope = 'subject' AND kind = 'name'") == subs
+    assert is_fenced(db, "1_1")
+
+
+def test_a_root_row_stays_put_until_its_purge_ends(plain_db):
+    db = plain_db
+    db.execute(f"""{USERS}
+        ALTER TABLE users ADD seen date;
+        CREATE TABLE mail AS SELECT email FROM users;
+        SELECT erasure.link('mail', 'email', 'users', 'email');
+        SELECT erasure.set_rule('subject', 'users', NULL, 'anonymize', 'email = NULL');
+        SELECT erasure.erase_subject('sub_ann', 'idempotency-key-0001', in_batches => true)""")
+    for change in ["UPDATE users SET sub = NULL", "UPDATE users SET email = 'x'", "DELETE FROM users"]:
+        db.fails("RE001", f"{change} WHERE id = 1")
+    db.execute("UPDATE users SET seen = current_date; UPDATE users SET sub = 'sub_robert' WHERE id = 2")
+    db.execute("CALL erasure.run_due()")
+    assert db.column("TABLE mail") == ["bob@example.invalid"]
+    assert db.execute("DELETE FROM users").rowcount == 2

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import raises
-from support.fence import ERASE, USERS, VISITS, erase, is_fenced
+from support.fence import ERASE, USERS, VISITS, WORKSPACES, erase, is_fenced
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 OWN_LOCKS = "pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory'"
@@ -187,3 +187,18 @@ def test_a_hold_halts_an_erasure_in_batches(plain_db):
     db.execute("SELECT erasure.release_hold(%s), erasure.retry(operation_id) FROM erasure.operations", hold)
     db.execute("CALL erasure.run_due()")
     assert (db.value("SELECT status FROM erasure.operations"), db.count("visits")) == ("completed", 0)
+
+
+def test_a_purge_waits_for_the_writers_of_a_subject_that_it_deletes(db):
+    db.execute(f"""{USERS}{VISITS}{WORKSPACES}
+        ALTER TABLE users ADD workspace_id int REFERENCES workspaces;
+        UPDATE users SET workspace_id = id;
+        SELECT erasure.set_rule('workspace', 'users', 'workspace_id', 'delete')""")
+    writer = db.connect()
+    writer.execute("BEGIN; INSERT INTO visits VALUES ('sub_ann'), ('sub_bob')")
+    db.execute("SELECT erasure.delete_workspace('acme', 'idempotency-key-0001')")
+    db.wait_for("SELECT count(*) FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))", writer.pid)
+    writer.execute("COMMIT")
+    db.wait_for("SELECT erasure.workspace_state('acme') = 'deleted'")
+    assert db.column("SELECT sub FROM visits") == ["sub_bob"]
+    assert is_fenced(db, "sub_ann")

@@ -29,6 +29,9 @@ inline bool is_fenced(const Key& key) {
   return !find_fences(key).empty();
 }
 
+// Whether the fence's operation has rows left to delete in batches.
+bool is_purging(const Fence& fence);
+
 // Fences this key alone; operations/fencing.hpp fences all that goes with a root row. The caller holds
 // the exclusive lock. Does nothing if the operation has fenced the key already.
 void raise_fence(const Key& key, const jobs::OperationId& operation, Duration duration);

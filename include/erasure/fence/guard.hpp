@@ -13,6 +13,9 @@ bool accepts_writes(const Key& key);
 // The same for a new row of `table`, which refers to the key in the given way.
 bool accepts_row(const Key& key, Oid table, const Reference& reference);
 
+// Takes the shared lock, then looks for a purge, other than this session's, that is at work on the key.
+bool is_being_purged(const Key& key);
+
 // Whether some fence of the key holds against this session, with no lock.
 bool is_closed(const Key& key);
 

@@ -50,6 +50,8 @@ struct Layout {
   catalog::Key primary_key;
   // The columns of a tombstone that cannot change. Empty if root rows are deleted.
   std::vector<std::string> frozen_columns;
+  // The columns that a purge finds its rows by: the key, and those that linked values read.
+  std::vector<std::string> anchor_columns;
   // The edge from the subject_from table to the root.
   const catalog::Edge* subject_edge = nullptr;
   // The scopes, other than by the row that it starts from, whose root rows this scope's sweep can delete.

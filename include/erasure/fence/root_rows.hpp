@@ -26,6 +26,9 @@ class RootRow {
   // Its own key, or with subject_from the subs that still refer to it.
   std::vector<Key> names() const;
 
+  // The key that its key column is fenced under, unless that is NULL.
+  std::optional<Key> anchor() const;
+
   // The key that marks it as a tombstone. It covers the key column too, so that it cannot mark
   // another row that is given the same primary key later.
   Key tombstone() const;

@@ -1,10 +1,13 @@
 // Fences all that goes with a root row: its names, the values that other rows know it by, its tombstone.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <set>
 #include <vector>
 
 #include "erasure/fence/fences.hpp"
+#include "erasure/fence/layout.hpp"
 #include "erasure/pg/value.hpp"
 #include "erasure/sweep/sweep.hpp"
 
@@ -37,8 +40,12 @@ class Fencing : pg::Pinned {
     std::vector<pg::Value> primary_key;
   };
 
+  void lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, std::vector<sweep::Tap>& taps);
+
   jobs::OperationId operation_;
   std::set<fence::Key> keys_;
+  // By row. With subject_from, a row's names can be read only until its children go.
+  std::map<fence::Key, std::vector<fence::Key>> names_on_sight_;
   std::vector<KeptRow> kept_rows_;
 };
 
