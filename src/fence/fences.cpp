@@ -38,7 +38,9 @@ std::vector<Fence> find_fences(const Key& key) {
 }
 
 bool is_purging(const Fence& fence) {
-  return !pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'", {as_value(fence.operation_id)}).empty();
+  return !pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'",
+                    {as_value(fence.operation_id)})
+              .empty();
 }
 
 void raise_fence(const Key& key, const jobs::OperationId& operation, Duration duration) {

@@ -67,8 +67,10 @@ Survey survey() {
   found.wanted.insert(found.roots.begin(), found.roots.end());
   // So that ensure_guards hears of a guard that is dropped.
   for (const Oid table : found.wanted) catalog::watch(table);
-  for (const pg::Row& row : pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O'), tgtype & $1 <> 0 FROM pg_trigger "
-                                      "WHERE tgfoid = 'erasure.guard_row()'::regprocedure", {int32_t{TRIGGER_TYPE_DELETE}})) {
+  for (const pg::Row& row :
+       pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O'), tgtype & $1 <> 0 FROM pg_trigger "
+                 "WHERE tgfoid = 'erasure.guard_row()'::regprocedure",
+                 {int32_t{TRIGGER_TYPE_DELETE}})) {
     found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean(), row[3].boolean()});
   }
   return found;

@@ -83,7 +83,8 @@ Layout build(Scope scope) {
   add_linked_value(layout, root.key);
   layout.anchor_columns = root.key.columns;
   for (const Source& source : layout.linked_values) {
-    layout.anchor_columns.insert(layout.anchor_columns.end(), source.key.columns.begin(), source.key.columns.end());
+    layout.anchor_columns.insert(layout.anchor_columns.end(), source.key.columns.begin(),
+                                 source.key.columns.end());
   }
 
   const std::vector<std::string> primary_key = catalog::primary_key(root.table);

@@ -114,7 +114,8 @@ RootRow read_root_row(const RootColumns& root, TupleTableSlot* row) {
   pg::Row values;
   for (const AttrNumber column : root.identity) {
     const Oid type = TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid;
-    values.push_back(row->tts_isnull[column - 1] ? pg::Value::null(type) : pg::Value(type, row->tts_values[column - 1]));
+    values.push_back(row->tts_isnull[column - 1] ? pg::Value::null(type)
+                                                 : pg::Value(type, row->tts_values[column - 1]));
   }
   return {*root.layout, std::move(values)};
 }
@@ -122,7 +123,8 @@ RootRow read_root_row(const RootColumns& root, TupleTableSlot* row) {
 // `after` is null for a deleted row.
 void check_root_row(const RootColumns& root, TupleTableSlot* before, TupleTableSlot* after) {
   const auto changes = [&](const std::vector<AttrNumber>& columns) {
-    return std::ranges::any_of(columns, [&](AttrNumber column) { return column_changed(before, after, column); });
+    return std::ranges::any_of(columns,
+                               [&](AttrNumber column) { return column_changed(before, after, column); });
   };
   const catalog::Root& registration = *root.layout->root;
   // A purge that lost its root row, or found other values in it, would miss rows or take someone else's.
@@ -142,8 +144,7 @@ void guard_row(FunctionCallInfo call) {
   const auto* trigger = reinterpret_cast<const TriggerData*>(call->context);
   if (!CALLED_AS_TRIGGER(call) || !TRIGGER_FIRED_AFTER(trigger->tg_event) ||
       !TRIGGER_FIRED_FOR_ROW(trigger->tg_event)) {
-    pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-              "a guard must be fired AFTER, FOR EACH ROW");
+    pg::raise(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "a guard must be fired AFTER, FOR EACH ROW");
   }
   // The publisher has accepted the row, and a refusal here would stop the subscription for good.
   if (IsLogicalWorker()) return;

@@ -51,8 +51,7 @@ std::set<Key> keys_of_root(const Key& key) {
     root_key = account.root_key;
   }
   std::vector<sweep::Tap> taps;
-  tap_linked_values(
-      layout, [&](const Key& value) { keys.insert(value); }, taps);
+  tap_linked_values(layout, [&](const Key& value) { keys.insert(value); }, taps);
   if (root_key && !taps.empty()) sweep::read_root(key.scope, *root_key, taps);
   return keys;
 }
@@ -80,7 +79,8 @@ void Fencing::add(const Key& key) {
 
 // Each lock must be granted, and its writers must have committed, before the sweep looks for the rows
 // that they wrote. A batch tells ordinary taps of a row only after its children have gone.
-void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, std::vector<sweep::Tap>& taps) {
+void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout,
+                            std::vector<sweep::Tap>& taps) {
   const size_t first = taps.size();
   tap_linked_values(layout, fence::lock_exclusive, taps);
   taps.push_back(tap_rows(layout, [this](const fence::RootRow& row) {
@@ -91,7 +91,8 @@ void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, 
 
 std::vector<sweep::Tap> Fencing::taps() {
   std::vector<sweep::Tap> taps;
-  const std::array layouts{fence::layout_of(fence::Scope::subject), fence::layout_of(fence::Scope::workspace)};
+  const std::array layouts{fence::layout_of(fence::Scope::subject),
+                           fence::layout_of(fence::Scope::workspace)};
   for (const LayoutPtr& layout : layouts) {
     if (layout->root == nullptr) continue;
     const fence::Scope scope = layout->root->scope;

@@ -38,7 +38,9 @@ def emptied_db(reused_db):
     server.assert_no_crash(log_start)
     with reused_db:
         reused_db.execute(EMPTY_THE_DATABASE)
-        for role in reused_db.column("SELECT rolname FROM pg_roles WHERE rolname LIKE %s", f"%\\_{reused_db.name}"):
+        for role in reused_db.column(
+            "SELECT rolname FROM pg_roles WHERE rolname LIKE %s", f"%\\_{reused_db.name}"
+        ):
             reused_db.execute(f'DROP OWNED BY "{role}" CASCADE; DROP ROLE "{role}"')
 
 

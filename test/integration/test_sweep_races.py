@@ -1,0 +1,456 @@
+"""Writers, updaters and migrations that race a sweep."""
+
+import contextlib
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from harness import wait_until
+from schemas import dangling_keys
+from schemas.app import batch_modes, every_mode
+from schemas.erasing import Blocked, advance, erase, new_key
+
+BLOG = """
+    CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE, body text);
+    CREATE TABLE comments (id int, post_id int REFERENCES posts ON DELETE CASCADE, body text);
+    CREATE INDEX ON posts (user_id);
+    CREATE INDEX ON comments (post_id);
+    INSERT INTO posts VALUES (1, 1), (2, 2);
+    INSERT INTO comments VALUES (1, 1), (2, 2);
+"""
+old_snapshots = pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
+
+
+def erase_during(app, change):
+    """Erases while `change` is uncommitted. It ends once the erasure waits for it."""
+    writer, eraser = app.connect(), app.connect()
+    writer.execute(f"BEGIN; {change}")
+    with ThreadPoolExecutor(1) as pool:
+        pid = eraser.pid
+        erasure = pool.submit(erase, eraser, "ann")
+        wait_until(
+            lambda: erasure.done() or app.value("SELECT pg_blocking_pids(%s)", pid), message="it waits"
+        )
+        writer.execute("COMMIT")
+        return erasure.result()
+
+
+@pytest.mark.parametrize(
+    ("change", "posts", "comments"),
+    [
+        ("INSERT INTO comments VALUES (3, 1)", [2], [2]),
+        ("INSERT INTO posts VALUES (3, 1); INSERT INTO comments VALUES (3, 3)", [2], [2]),
+        ("UPDATE comments SET post_id = 1", [2], []),
+        ("UPDATE posts SET user_id = 1", [], []),
+        ("UPDATE comments SET body = 'edited'", [2], [2]),
+        ("UPDATE posts SET body = 'edited'", [2], [2]),
+        ("UPDATE users SET email = id", [2], [2]),
+        ("UPDATE comments SET post_id = 2", [2], [1, 2]),
+        ("UPDATE posts SET user_id = 2", [1, 2], [1, 2]),
+        ("DELETE FROM comments WHERE id = 1", [2], [2]),
+        ("DELETE FROM users WHERE id = 1", [2], [2]),
+        (
+            "DELETE FROM posts WHERE id = 1; INSERT INTO posts VALUES (1, 2); INSERT INTO comments VALUES (5, 1)",
+            [1, 2],
+            [2, 5],
+        ),
+        (
+            "UPDATE comments SET post_id = NULL WHERE id = 1; UPDATE posts SET id = 7 WHERE id = 1; INSERT INTO comments VALUES (7, 7)",
+            [2],
+            [1, 2],
+        ),
+        ("UPDATE users SET sub = 'renamed' WHERE id = 1", [1, 2], [1, 2]),
+    ],
+)
+@pytest.mark.parametrize("triggers", [False, True], ids=["plain", "triggers"])
+def test_erasure_waits_for_a_writer_and_sees_its_work(app, change, posts, comments, triggers):
+    app.setup(BLOG)
+    for table in ["users", "posts", "comments"] * triggers:
+        app.trigger(table, "BEFORE DELETE", "RETURN OLD")
+
+    erase_during(app, change)
+
+    assert (app.ids("posts"), app.ids("comments")) == (posts, comments)
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ("UPDATE posts SET body = 'keep'", [(1, None, "blank"), (2, 2, "keep")]),
+        ("UPDATE posts SET user_id = 2, body = 'keep'", [(1, 2, "keep"), (2, 2, "keep")]),
+        ("INSERT INTO posts VALUES (3, 1, 'keep')", [(2, 2, None), (3, None, "blank")]),
+    ],
+)
+def test_conditions_are_tested_on_the_row_that_the_writer_left(app, change, left):
+    app.setup(BLOG)
+    app.rule("posts", "user_id", "detach", "body = 'blank'", condition="body = 'keep'")
+
+    erase_during(app, change)
+
+    assert app.table("posts") == left
+
+
+@pytest.mark.parametrize(
+    "change", ["UPDATE comments SET body = 'unpaid'", "INSERT INTO comments VALUES (3, 1, 'unpaid')"]
+)
+def test_blocker_that_a_writer_makes_meanwhile_blocks(app, change):
+    app.setup(BLOG)
+    app.rule("comments", "post_id", "restrict", condition="body = 'unpaid'")
+
+    with pytest.raises(Blocked):
+        erase_during(app, change)
+
+
+def test_row_that_moves_to_another_partition_meanwhile(app):
+    app.setup("""
+        CREATE TABLE logs (id int, user_id int REFERENCES users ON DELETE CASCADE) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF logs FOR VALUES IN (1);
+        CREATE TABLE two PARTITION OF logs DEFAULT;
+        INSERT INTO logs VALUES (1, 1)""")
+
+    erase_during(app, "UPDATE logs SET id = 2")
+
+    assert app.ids("logs") == []
+
+
+def test_tombstone_waits_for_the_writer_of_a_child(app):
+    app.setup(BLOG)
+    app.rule("users", None, "anonymize", "email = NULL")
+
+    erase_during(app, "INSERT INTO posts VALUES (3, 1)")
+
+    assert app.ids("posts") == [2]
+
+
+def test_orphaned_parent_that_gains_a_referrer_meanwhile_stays(app):
+    app.setup("""
+        CREATE TABLE blobs (id int PRIMARY KEY); INSERT INTO blobs VALUES (1);
+        CREATE TABLE files (id int, user_id int REFERENCES users ON DELETE CASCADE,
+                            blob_id int REFERENCES blobs ON DELETE CASCADE);
+        INSERT INTO files VALUES (1, 1, 1)""")
+    app.rule("files", "blob_id", "delete_orphaned_parent")
+
+    erase_during(app, "INSERT INTO files VALUES (2, 2, 1)")
+
+    assert (app.ids("blobs"), app.ids("files")) == ([1], [2])
+
+
+def test_parent_goes_when_its_last_two_referrers_are_erased_at_once(app):
+    app.setup("""
+        CREATE TABLE homes (id int PRIMARY KEY); INSERT INTO homes VALUES (1);
+        ALTER TABLE users ADD home int REFERENCES homes; UPDATE users SET home = 1 WHERE id < 3""")
+    app.rule("users", "home", "delete_orphaned_parent")
+
+    erase_during(app, "SELECT erasure.erase_subject('bob', md5(''))")
+
+    assert app.ids("homes") == []
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "CREATE TABLE later (id int, post_id int REFERENCES posts ON DELETE CASCADE); INSERT INTO later VALUES (1, 1)",
+        "CREATE TABLE later (id int, user_id int REFERENCES users ON DELETE CASCADE); INSERT INTO later VALUES (1, 1)",
+        "ALTER TABLE comments RENAME TO remarks; CREATE TABLE later (id int)",
+        "ALTER TABLE comments RENAME post_id TO x; ALTER TABLE comments RENAME id TO post_id; CREATE TABLE later (id int)",
+        "ALTER TABLE comments ALTER post_id TYPE bigint; CREATE TABLE later (id int)",
+        "DROP TABLE comments; CREATE TABLE later (id int)",
+        "LOCK posts; CREATE TABLE later AS SELECT 1 id, 1 post; SELECT erasure.link('later', 'post', 'posts')",
+    ],
+)
+@pytest.mark.parametrize("cached", [False, True], ids=["cold", "cached"])
+def test_migration_that_commits_while_the_erasure_waits(app, migration, cached):
+    app.setup(BLOG)
+    if cached:
+        app.erase("cy")
+    else:
+        app.db.close()
+    writer = app.connect()
+    writer.execute(f"BEGIN; {migration}")
+
+    erasure = app.background("SELECT erasure.erase_subject('ann', %s)", new_key())
+    app.connect().wait_for("SELECT cardinality(pg_blocking_pids(%s)) > 0", app.pid, timeout=10)
+    writer.execute("COMMIT")
+
+    assert erasure.result()["status"] == "completed"
+    assert (app.ids("posts"), app.ids("later"), dangling_keys(app.db)) == ([2], [], [])
+
+
+def test_migration_that_drops_a_cascade_meanwhile_is_obeyed(app):
+    app.setup(BLOG)
+
+    erase_during(
+        app,
+        """ALTER TABLE comments DROP CONSTRAINT comments_post_id_fkey,
+                                ADD FOREIGN KEY (post_id) REFERENCES posts ON DELETE SET NULL""",
+    )
+
+    assert app.table("comments", "id, post_id") == [(1, None), (2, 2)]
+
+
+@old_snapshots
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO comments VALUES (3, 1)",
+        "INSERT INTO posts VALUES (3, 1)",
+        "UPDATE comments SET body = 'edited'",
+        "INSERT INTO mail VALUES (1, 'ann')",
+        "CREATE TABLE later AS SELECT 'ann' sub; SELECT erasure.link('later', 'sub', 'users', 'sub'); CREATE VIEW v AS TABLE later",
+        "DELETE FROM users WHERE id = 1; INSERT INTO users VALUES (1, 'ann'); INSERT INTO posts VALUES (1, 1)",
+    ],
+)
+def test_what_commits_after_the_callers_snapshot_is_erased_or_refused(app, level, change):
+    app.setup(BLOG + "CREATE TABLE mail (id int, sub text)")
+    app.link("mail", "sub", "users", "sub")
+    eraser = app.connect()
+    eraser.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT count(*) FROM posts")
+    app.execute(change)
+
+    try:
+        erase(eraser, "ann")
+        eraser.execute("COMMIT")
+    except psycopg.errors.SerializationFailure:
+        eraser.execute("ROLLBACK")
+        erase(eraser, "ann")
+
+    assert (app.ids("users"), app.ids("posts"), app.ids("comments"), app.ids("mail")) == (
+        [2, 3],
+        [2],
+        [2],
+        [],
+    )
+    assert "later" not in change or app.count("later") == 0
+
+
+@old_snapshots
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO pins VALUES (1)",
+        "UPDATE comments SET body = 'unpaid'",
+        "INSERT INTO disputes VALUES (1)",
+        "SELECT erasure.set_rule('subject', 'posts', 'user_id', 'restrict')",
+    ],
+)
+def test_blocker_that_commits_after_the_callers_snapshot_is_seen(app, level, change):
+    app.setup(
+        BLOG + "CREATE TABLE pins (post_id int REFERENCES posts); CREATE TABLE disputes (comment_id int)"
+    )
+    app.rule("comments", "post_id", "restrict", condition="body = 'unpaid' OR id IN (TABLE disputes)")
+    eraser = app.connect()
+    erase(eraser, "cy")
+    eraser.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT count(*) FROM posts")
+    app.execute(change)
+
+    with pytest.raises((Blocked, psycopg.errors.SerializationFailure)):
+        erase(eraser, "ann")
+
+
+def test_two_erasures_that_meet_both_complete(app):
+    app.setup("""
+        CREATE TABLE follows (a int REFERENCES users ON DELETE CASCADE, b int REFERENCES users ON DELETE CASCADE);
+        CREATE INDEX ON follows (a);
+        CREATE INDEX ON follows (b);
+        INSERT INTO follows VALUES (1, 2), (2, 1), (3, 3)""")
+    # Each holds one row by the time that it wants the other's.
+    app.trigger("follows", "BEFORE DELETE", "PERFORM pg_sleep(0.2); RETURN OLD")
+
+    erasures = [
+        app.connect().background("SELECT erasure.erase_subject(%s, %s)", sub, new_key())
+        for sub in ["ann", "bob"]
+    ]
+
+    assert [erasure.result()["status"] for erasure in erasures] == ["completed", "completed"]
+    assert app.table("follows") == [(3, 3)]
+
+
+def test_cancelled_erasure_leaves_nothing_behind(app):
+    app.setup(BLOG)
+    app.trigger("comments", "BEFORE DELETE", "PERFORM pg_sleep(60) WHERE OLD.id = 1; RETURN OLD")
+    app.execute("SET statement_timeout = '300ms'")
+
+    app.fails("57014", "SELECT erasure.erase_subject('ann', %s)", new_key())
+
+    app.execute("RESET statement_timeout; DELETE FROM users WHERE id = 2")
+    assert (app.ids("users"), app.ids("comments"), app.count("erasure.receipts")) == ([1, 3], [1], 0)
+
+
+BIG_BLOG = (
+    BLOG
+    + """INSERT INTO posts SELECT n, 1 FROM generate_series(10, 29) n;
+         INSERT INTO comments SELECT n, 10 + n % 20 FROM generate_series(100, 499) n;"""
+)
+
+
+def start_slowly(app):
+    app.trigger("comments", "BEFORE DELETE", "PERFORM pg_sleep(0.0001); RETURN OLD")
+    app.execute("SET erasure.batch_time = '1ms'")
+    return app.start()
+
+
+@batch_modes
+def test_parent_that_moves_away_between_batches_keeps_its_children(app):
+    app.setup(BIG_BLOG)
+    operation = start_slowly(app)
+    while app.count("comments") == 402:
+        advance(app.db, operation, "1 ms")
+
+    moved = app.column("UPDATE posts SET user_id = 2 WHERE id % 2 = 0 RETURNING id")
+    kept = app.column("SELECT id FROM comments WHERE post_id = ANY (%s) ORDER BY 1", moved)
+    app.erase()
+
+    assert len(kept) > 50
+    assert (app.ids("posts"), app.ids("comments")) == (sorted(moved), kept)
+
+
+@batch_modes
+def test_parent_whose_move_is_not_yet_committed_keeps_its_children(app):
+    app.setup(BIG_BLOG)
+    operation = start_slowly(app)
+    mover, runner = app.connect(), app.connect()
+    mover.execute("BEGIN; UPDATE posts SET user_id = 2 WHERE id = 10")
+
+    purge = runner.background("CALL erasure.run_due('2 s')")
+    wait_until(
+        lambda: purge.done() or app.value("SELECT pg_blocking_pids(%s)", runner.pid), message="it waits"
+    )
+    mover.execute("COMMIT")
+    purge.result()
+    app.execute("UPDATE erasure.jobs SET status = 'pending', attempts = 0")
+
+    assert advance(app.db, operation)
+    assert (app.ids("posts"), app.count("comments WHERE post_id = 10")) == ([2, 10], 20)
+
+
+@batch_modes
+def test_table_added_in_mid_purge_is_purged(app):
+    app.setup(BIG_BLOG)
+    operation = start_slowly(app)
+    assert not advance(app.db, operation, "1 ms")
+
+    app.connect().execute("""
+        CREATE TABLE later (id int, post_id int);
+        INSERT INTO later SELECT id, id FROM posts;
+        SELECT erasure.link('later', 'post_id', 'posts');
+        ALTER TABLE comments RENAME post_id TO parent_id""")
+    app.erase()
+
+    assert app.ids("later") == app.ids("comments") == [2]
+
+
+@batch_modes
+def test_blocker_added_in_mid_purge_stops_it(app):
+    app.setup(BIG_BLOG)
+    app.rule("posts", "user_id", "restrict", condition="body = 'disputed'")
+    operation = start_slowly(app)
+    assert not advance(app.db, operation, "1 ms")
+
+    disputed = app.column("UPDATE posts SET body = 'disputed' WHERE user_id = 1 RETURNING id")
+
+    with pytest.raises(Blocked):
+        app.erase()
+    assert app.ids("posts WHERE user_id = 1") == sorted(disputed)
+
+
+@batch_modes
+def test_one_parent_with_many_children_takes_many_batches(app):
+    app.setup(
+        BLOG
+        + "INSERT INTO comments SELECT n, 1 FROM generate_series(10, 30009) n; CREATE TABLE seen (xid text)"
+    )
+    app.execute("""
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN INSERT INTO seen SELECT pg_current_xact_id() FROM gone; RETURN NULL; END $$;
+        CREATE TRIGGER note AFTER DELETE ON comments REFERENCING OLD TABLE AS gone EXECUTE FUNCTION note();
+        SET erasure.batch_time = '1ms'""")
+
+    app.erase()
+
+    assert app.ids("comments") == [2]
+    assert app.value("SELECT max(count) FROM (SELECT count(*) FROM seen GROUP BY xid) batches") < 15000
+
+
+def churn(session, stop, seed):
+    """Random writes, half of them to rows that are being erased. Bob's own rows are numbered from 5000."""
+    choose = random.Random(seed)
+    written = []
+    while not stop.is_set():
+        post, number = choose.randint(10, 29), 5000 + len(written) * 2 + seed
+        statement = choose.choice(
+            [
+                f"INSERT INTO comments VALUES (0, {post})",
+                f"UPDATE comments SET post_id = {post} WHERE id = {choose.randint(100, 499)}",
+                f"UPDATE posts SET body = 'edited' WHERE id = {post}",
+                f"INSERT INTO posts VALUES ({choose.randint(30, 999)}, 1)",
+            ]
+        )
+        with contextlib.suppress(psycopg.Error):
+            session.execute(statement)
+        session.execute(f"INSERT INTO comments VALUES ({number}, 2)")
+        written.append(number)
+    return written
+
+
+@every_mode
+def test_busy_writers_lose_nothing_and_leave_nothing(app):
+    app.setup(BIG_BLOG)
+    app.trigger("comments", "BEFORE DELETE", "PERFORM pg_sleep(0.0001); RETURN OLD")
+    app.execute("SET erasure.batch_time = '20ms'; SET deadlock_timeout = '5s'")
+    stop = threading.Event()
+    writers = [app.connect() for _ in range(2)]
+    for writer in writers:
+        writer.execute("SET deadlock_timeout = '10ms'")
+
+    with ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(churn, writer, stop, seed) for seed, writer in enumerate(writers)]
+        try:
+            app.wait_for("SELECT count(*) > 5 FROM comments WHERE id >= 5000")
+            app.erase()
+        finally:
+            stop.set()
+
+    assert app.ids("posts") == [2]
+    assert app.ids("comments") == sorted([2, *results[0].result(), *results[1].result()])
+
+
+@batch_modes
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE users SET sub = 'renamed' WHERE id = 1",
+        "UPDATE users SET sub = NULL WHERE id = 1",
+        "UPDATE users SET email = 'moved@example.test' WHERE id = 1",
+        "UPDATE users SET id = 9 WHERE id = 1",
+        "DELETE FROM users WHERE id = 1",
+    ],
+)
+def test_root_row_that_changes_before_its_purge_hides_nothing(app, change):
+    app.setup("CREATE TABLE visits AS SELECT id, id AS user_id FROM users; CREATE TABLE mail AS TABLE users")
+    app.link("visits", "user_id")
+    app.link("mail", "email", "users", "email")
+    app.start()
+
+    with contextlib.suppress(psycopg.Error):
+        app.execute(change)
+    app.erase()
+
+    assert app.ids("users") == app.ids("visits") == app.ids("mail") == [2, 3]
+
+
+@batch_modes
+def test_purge_does_not_follow_an_address_that_passed_to_someone_else(app):
+    app.setup("CREATE TABLE mail AS SELECT id, email FROM users")
+    app.link("mail", "email", "users", "email")
+    app.start()
+
+    with contextlib.suppress(psycopg.Error):
+        app.execute("""
+            UPDATE users SET email = 'new@example.test' WHERE id = 2;
+            UPDATE users SET email = 'bob@example.test' WHERE id = 1""")
+    app.erase()
+
+    assert app.ids("mail") == [2, 3]
