@@ -1,9 +1,12 @@
 """What the cases share: taking turns, comparing the rows that are left, pgbench and waiting."""
 
 import re
+import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from harness import Database, Session
@@ -111,6 +114,22 @@ def pgbench(database: Database, script: str, transactions: int, **variables: obj
     """Microseconds a transaction, for one client."""
     output = database.client("pgbench", *pgbench_arguments(script, "-t", transactions, **variables))
     return 1e6 / float(re.search(r"tps = ([\d.]+)", output)[1])
+
+
+def pgbench_mixed(
+    database: Database, scripts: Sequence[str], transactions: int, **variables: object
+) -> list[float]:
+    """Mean microseconds of each script. One client draws among them at random, because a round trip's time
+    varies more between runs, with the cores that the two processes get, than between the scripts."""
+    others = [option for script in scripts[1:] for option in ("-f", f"{HERE}/pgbench/{script}.pgbench")]
+    with tempfile.TemporaryDirectory() as folder:
+        options = [*others, "-t", transactions * len(scripts), "--log", f"--log-prefix={folder}/log"]
+        database.client("pgbench", *pgbench_arguments(scripts[0], *options, **variables))
+        lines = [line.split() for line in next(Path(folder).iterdir()).read_text().splitlines()]
+    return [
+        statistics.fmean(int(line[2]) for line in lines if int(line[3]) == number)
+        for number in range(len(scripts))
+    ]
 
 
 def poll(condition: Callable[[], object], interval: float = POLL_INTERVAL) -> None:

@@ -1,10 +1,10 @@
 """Every case, and the suites that select among them."""
 
-from . import erasures, guards, jobs, objects, planning, purges, shapes
+from . import erasures, guards, jobs, linting, objects, planning, purges, shapes
 
 CASES = {
     case.name: case
-    for family in (purges, erasures, guards, planning, jobs, objects, shapes)
+    for family in (purges, erasures, guards, planning, linting, jobs, objects, shapes)
     for case in family.CASES
 }
 

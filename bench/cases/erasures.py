@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness import Database
 
-from ..datasets import SIZES, Size, Tracker, add_fences
+from ..datasets import SIZES, Size, Tracker
 from ..results import Result, at_most, race
 from ..server import Setup
 from ..trials import KEY, OURS, Case, Contender, Run, compete, pgbench, register_users, statement
@@ -22,13 +22,25 @@ def large(run: Run) -> Iterator[Result]:
     yield race(f"Erase a subject with {run.size.of(1_000_000):,} rows", compete(run, contenders, rounds=3), 3)
 
 
+# Planned on an empty table, the application's look-up would scan it as it grows.
+add_app_receipts = statement("""
+    INSERT INTO app_receipts SELECT gen_random_uuid(), sha256(int8send(n)), sha256(int8send(-n)), '{}'
+    FROM generate_series(1, 20000) n;
+    ANALYZE app_receipts""")
+add_our_receipts = statement(
+    "SELECT count(erasure.erase_subject('gone' || n, %s || n)) FROM generate_series(1, 20000) n", KEY
+)
+
+
 def one_after_another(run: Run, title: str, count: int, after: int) -> Result:
     # baselines.sql gives the application as many earlier fences.
-    setup = [register_users, lambda database: add_fences(database, 20_000)]
+    setup = [register_users, add_our_receipts]
     contenders = [
         Contender(OURS, lambda database: pgbench(database, "erase_subject", count, n=after), setup),
         Contender(
-            "the application's SQL", lambda database: pgbench(database, "erase_from_the_app", count, n=after)
+            "the application's SQL",
+            lambda database: pgbench(database, "erase_from_the_app", count, n=after),
+            [add_app_receipts],
         ),
     ]
     return race(

@@ -1,6 +1,7 @@
 """What the fence costs the requests that pass it."""
 
 import functools
+import statistics
 from collections.abc import Callable, Iterator
 
 from harness import Database
@@ -8,7 +9,7 @@ from harness import Database
 from ..datasets import SIZES, Fenced, Size, Tracker, add_fences
 from ..meter import Sample
 from ..results import Measurement, Result, at_least, at_most
-from ..trials import OURS, Case, Run, pgbench, register_users
+from ..trials import OURS, Case, Run, pgbench_mixed, register_users, statement
 
 # The PL/pgSQL guard takes a lock for each subject, and the default lock table holds few more than these.
 SUBJECTS = 5000
@@ -33,25 +34,22 @@ def add_tables(database: Database) -> None:
 def write_visits(
     run: Run,
     database: Database,
-    labels: list[str],
     rows: int,
-    write: Callable[[Database], float | None],
-    unit: str,
+    write: Callable[[Database], None],
 ) -> list[Measurement]:
-    """`write` gets a session whose `visits` is the contender's. One that starts pgbench returns its measure."""
-    samples: dict[str, list[Sample]] = {label: [] for label in labels}
-    for label in run.turns(labels, rounds=5):
+    """`write` gets a session whose `visits` is the contender's."""
+    samples: dict[str, list[Sample]] = {label: [] for label in SCHEMAS}
+    for label in run.turns(list(SCHEMAS), rounds=5):
         database.execute(f"ALTER DATABASE app SET search_path = {SCHEMAS[label]}, public")
         database.close()
         # The first row loads the guard's plans.
         database.execute("INSERT INTO visits VALUES (0, 'user_0'); TRUNCATE visits")
         with run.meter(database, label) as sample:
-            own_measure = write(database)
-        sample.value = own_measure or sample.value
+            write(database)
         samples[label].append(sample)
         assert database.count("visits") == rows
         database.execute("TRUNCATE visits")
-    return [Measurement.of(label, values, unit) for label, values in samples.items()]
+    return [Measurement.of(label, values) for label, values in samples.items()]
 
 
 def bulk(run: Run) -> Iterator[Result]:
@@ -77,41 +75,44 @@ def bulk(run: Run) -> Iterator[Result]:
                 f"{rows:,} rows, {SUBJECTS:,} a transaction",
             ),
         ]:
-            ours, peer, plain = measurements = write_visits(run, database, list(SCHEMAS), rows, write, "s")
+            ours, peer, plain = measurements = write_visits(run, database, rows, write)
             share = 100 * (ours.value - plain.value) / (peer.value - plain.value)
             yield Result(
                 f"Time that a guard adds to {work}", share, at_most(25, "% of PL/pgSQL's"), measurements, note
             )
 
 
-def share_of_rate(title: str, ours: Measurement, peer: Measurement) -> Result:
-    return Result(title, 100 * peer.value / ours.value, at_least(90, "% of the rate"), [ours, peer])
+def share_of_rate(
+    run: Run, database: Database, title: str, scripts: dict[str, str], count: int, **variables: object
+) -> Result:
+    rounds = []
+    for number, _ in enumerate(run.turns([OURS], rounds=5)):
+        with run.meter(database, OURS):
+            first = number * count * len(scripts)
+            rounds.append(pgbench_mixed(database, list(scripts.values()), count, n=first, **variables))
+    measurements = [
+        Measurement.of(label, list(map(Sample, values)), "µs")
+        for label, values in zip(scripts, zip(*rounds, strict=True), strict=True)
+    ]
+    share = statistics.median(100 * peer / ours for ours, peer in rounds)
+    return Result(title, share, at_least(90, "% of the rate"), measurements)
 
 
 def single_row(run: Run) -> Iterator[Result]:
-    rows = run.size.of(20_000)
-    with run.server.trial(add_tables) as database:
-        database.execute("ALTER DATABASE app SET synchronous_commit = off")
-
-        def insert(database: Database) -> float:
-            return pgbench(database, "insert_visit", rows, n=0, users=run.server.dataset.users)
-
-        measurements = write_visits(run, database, [OURS, "unguarded"], rows, insert, "µs")
-    yield share_of_rate("A guarded single-row INSERT, asynchronous commit", *measurements)
+    title = "A guarded single-row INSERT, asynchronous commit"
+    scripts = {OURS: "insert_guarded", "unguarded": "insert_unguarded"}
+    asynchronous = statement("ALTER DATABASE app SET synchronous_commit = off")
+    with run.server.trial(add_tables, asynchronous) as database:
+        count, users = run.size.of(20_000), run.server.dataset.users
+        yield share_of_rate(run, database, title, scripts, count, users=users)
 
 
 def reject_fenced_subject(run: Run) -> Iterator[Result]:
+    title = f"reject_fenced_subject with {run.server.dataset.fences:,} fences"
     scripts = {OURS: "reject_fenced_subject", "SELECT 1": "select_one"}
-    samples: dict[str, list[Sample]] = {label: [] for label in scripts}
     with run.server.trial() as database:
         database.fails("RE001", "SELECT erasure.reject_fenced_subject('gone')")
-        for label in run.turns(list(scripts), rounds=3):
-            with run.meter(database, label) as sample:
-                latency = pgbench(database, scripts[label], run.size.of(100_000))
-            sample.value = latency
-            samples[label].append(sample)
-    measurements = [Measurement.of(label, values, "µs") for label, values in samples.items()]
-    yield share_of_rate(f"reject_fenced_subject with {run.server.dataset.fences:,} fences", *measurements)
+        yield share_of_rate(run, database, title, scripts, run.size.of(50_000))
 
 
 CASES = [

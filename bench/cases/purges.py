@@ -140,7 +140,7 @@ def latencies_around(
             try:
                 time.sleep(1)  # the sessions fill their caches
                 quiet = time.time()
-                time.sleep(2)
+                time.sleep(4)
                 start = time.time()
                 work(database)
                 end = time.time()
@@ -158,18 +158,22 @@ def latencies_around(
 def neighbours(run: Run) -> Iterator[Result]:
     purge = Contender(OURS, Purge(), [register_workspaces])
     latencies: dict[str, list[int]] = {OURS: [], "no purge": [], "CASCADE": []}
+    seconds = []
     for contender in [*run.turns([purge], rounds=3), Contender("CASCADE", cascade)]:
         with run.server.trial(*contender.setup, extension=contender is purge) as database:
             before, during = latencies_around(database, run.server.dataset.all_issues, contender.work)
         latencies[contender.label] += during
         if contender is purge:
             latencies["no purge"] += before
+            seconds.append(len(during) / REQUESTS_A_SECOND)
     ours, quiet, peer = [
         Measurement.of(label, [Sample(statistics.quantiles(values, n=100)[-1])], "µs")
         for label, values in latencies.items()
     ]
     title = "p99 of another tenant's requests during a purge"
-    note = f"{REQUESTS_A_SECOND:,} requests a second, {len(latencies[OURS]):,} of them during purges"
+    note = (
+        f"{REQUESTS_A_SECOND:,} requests a second, which slow the purge to {statistics.median(seconds):.1f} s"
+    )
     yield Result(title, ours.value / quiet.value, at_most(1.5, "× the quiet p99"), [ours, quiet, peer], note)
 
 

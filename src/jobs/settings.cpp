@@ -22,6 +22,7 @@ int max_replica_lag_ms = 10 * kSecond;
 int retry_delay_ms = kSecond;
 int max_retry_delay_ms = 3600 * kSecond;
 bool purge_in_worker_value = true;
+double purge_share_value = 0.1;
 int max_workers_value = 4;
 
 void define_duration(const char* name, const char* description, int* value, int least, GucContext context) {
@@ -49,6 +50,10 @@ void define() {
                              "When off, purges and retention policies run only in erasure.run_due().",
                              &purge_in_worker_value, purge_in_worker_value, PGC_SUSET, 0, nullptr, nullptr,
                              nullptr);
+    DefineCustomRealVariable("erasure.purge_share",
+                             "Sets the part of the time that a purge works while other sessions commit.",
+                             "At 1 it never pauses for them.", &purge_share_value, purge_share_value, 0.01, 1,
+                             PGC_SUSET, 0, nullptr, nullptr, nullptr);
     DefineCustomIntVariable("erasure.max_workers", "Sets the most background workers that run at once.",
                             nullptr, &max_workers_value, max_workers_value, 1, Switchboard::kMaxSeats,
                             PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
@@ -77,6 +82,10 @@ core::Backoff backoff() {
 
 bool purge_in_worker() {
   return purge_in_worker_value;
+}
+
+double purge_share() {
+  return purge_share_value;
 }
 
 int max_workers() {

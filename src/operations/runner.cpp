@@ -5,6 +5,7 @@
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/holds.hpp"
 #include "erasure/jobs/receipts.hpp"
+#include "erasure/jobs/settings.hpp"
 #include "erasure/jobs/step.hpp"
 #include "erasure/operations/fencing.hpp"
 #include "erasure/operations/follow_up.hpp"
@@ -141,7 +142,7 @@ class Runner : public jobs::Resumable {
 
     const auto time = std::chrono::ceil<std::chrono::milliseconds>(input.budget);
     is_sweeping_ = true;
-    const sweep::Batch batch = purge_->next(time, taps);
+    const sweep::Batch batch = purge_->next(time, jobs::settings::purge_share(), taps);
     is_sweeping_ = false;
     fencing.write();
 

@@ -148,7 +148,7 @@ void Descent::leave_level(Reader& reader) {
   const size_t count = std::min(parents.size(), level.cleared_up_to - level.next);
   level.next = level.cleared_up_to - count;
   std::copy_n(parents.begin(), count, ids.begin() + static_cast<ptrdiff_t>(level.next));
-  consume(0);
+  consume(0, false);
 }
 
 void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
@@ -170,12 +170,17 @@ void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
     if (const auto lower = keep_lowest(found)) cut = lower;
   };
   const catalog::Match match = catalog::children_of(edge);
+  // An index knows an updated row by its first address, and the stack by its latest.
+  const bool may_be_known = is_on_stack(edge.child.table) || !stayed_.empty();
+  const auto find = [&](const Keys& keys) {
+    may_be_known ? reader.find(match, keys, View::before, add) : reader.find_candidates(match, keys, add);
+  };
   if (levels_.size() == 1) {
-    reader.find_candidates(match, anchor.values_of(edge.parent, false), add);
+    find(anchor.values_of(edge.parent, false));
   } else {
     const auto keys = key_set_for(edge.parent);
     reader.collect(find_parents(level, reader), edge.parent, *keys);
-    keys->for_each_chunk([&](const Keys& chunk) { reader.find_candidates(match, chunk, add); });
+    keys->for_each_chunk(find);
   }
   if (const auto lower = keep_lowest(found)) cut = lower;
 
@@ -186,7 +191,14 @@ void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
         ids = without(ids, above.parents.ids);
     }
     if (task.kind == Task::Kind::pass) passed_[leaf].insert_new(ids);
+    RowIds cleared;
+    if (const auto stayed = stayed_.find(leaf); stayed != stayed_.end() && task.kind == Task::Kind::remove) {
+      const RowIds all = ids;
+      stayed->second.remove_from(ids);
+      cleared = without(all, ids);
+    }
     if (!ids.empty()) level.candidates.push_back({leaf, std::move(ids)});
+    if (!cleared.empty()) level.candidates.push_back({leaf, std::move(cleared), true});
   }
   level.is_listed = true;
   level.has_more = cut.has_value();
@@ -217,14 +229,23 @@ Candidates Descent::peek(size_t most) const {
   const Level& level = levels_.back();
   const Candidates& all = level.candidates.front();
   const size_t end =
-      std::min(level.next + most, are_children_cleared() ? level.cleared_up_to : all.ids.size());
+      std::min(level.next + most, level.next < level.cleared_up_to ? level.cleared_up_to : all.ids.size());
   return {
       all.leaf,
       {all.ids.begin() + static_cast<ptrdiff_t>(level.next), all.ids.begin() + static_cast<ptrdiff_t>(end)}};
 }
 
-void Descent::consume(size_t count) {
+bool Descent::are_children_cleared() const {
+  const Level& level = levels_.back();
+  return level.next < level.cleared_up_to || level.candidates.front().are_cleared;
+}
+
+void Descent::consume(size_t count, bool may_have_stayed) {
   Level& level = levels_.back();
+  if (may_have_stayed && task().kind == Task::Kind::remove && are_children_cleared()) {
+    const Candidates slice = peek(count);
+    stayed_[slice.leaf].insert_all(slice.ids);
+  }
   level.next += count;
   if (level.next < level.candidates.front().ids.size()) return;
   level.candidates.pop_front();

@@ -4,11 +4,13 @@
 #include <memory>
 
 #include "erasure/pg/session.hpp"
+#include "erasure/sweep/courtesy.hpp"
 
 extern "C" {
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 }
@@ -27,6 +29,7 @@ template <typename Visit>
 void for_each_page(Relation table, std::span<const RowId> rows, Visit visit) {
   while (!rows.empty()) {
     CHECK_FOR_INTERRUPTS();
+    Courtesy::pause_if_due();
     const std::span<const RowId> on_page = first_page_of(rows);
     const Buffer buffer = ReadBuffer(table, block_of(rows[0]));
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -35,6 +38,33 @@ void for_each_page(Relation table, std::span<const RowId> rows, Visit visit) {
     rows = rows.subspan(on_page.size());
   }
 }
+
+// Asks for pages before their turn: from the disk, or from memory into the processor's cache.
+class Lookahead {
+ public:
+  Lookahead(Relation table, std::span<const RowId> rows) : table_(table), rows_(rows) {
+    if (!rows_.empty()) rows_ = rows_.subspan(first_page_of(rows_).size());
+    for (int i = 0; i < kPages; ++i) advance();
+  }
+
+  void advance() {
+    if (rows_.empty()) return;
+    const Buffer buffer = PrefetchBuffer(table_, MAIN_FORKNUM, block_of(rows_[0])).recent_buffer;
+    if (buffer > 0) {
+      const char* page = BufferGetPage(buffer);
+      __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+      __builtin_prefetch(page);
+      __builtin_prefetch(page + SizeOfPageHeaderData + (offset_of(rows_[0]) - 1) * sizeof(ItemIdData));
+      __builtin_prefetch(page + BLCKSZ - 1);
+    }
+    rows_ = rows_.subspan(first_page_of(rows_).size());
+  }
+
+ private:
+  static constexpr int kPages = 8;
+  Relation table_;
+  std::span<const RowId> rows_;
+};
 
 // Its t_data is null if no tuple is stored at that address.
 HeapTupleData tuple_at(Relation table, Buffer buffer, RowId row) {
@@ -92,8 +122,10 @@ RowIds claim(Relation table, const RowIds& rows, LockTupleMode mode, Attempt att
   size_t lost_count = 0;
   pg::guard([&] {
     TupleTableSlot* slot = table_slot_create(table, nullptr);
+    BlockNumber block = InvalidBlockNumber;
     for (const RowId row : rows) {
       CHECK_FOR_INTERRUPTS();
+      if (std::exchange(block, block_of(row)) != block_of(row)) Courtesy::pause_if_due();
       TM_FailureData failure;
       const TM_Result result = attempt(row, slot, &failure);
       if (result == TM_Ok) continue;
@@ -120,7 +152,9 @@ RowIds visible(Relation table, std::span<const RowId> rows, Snapshot snapshot) {
   RowIds found(rows.size());
   size_t count = 0;
   pg::guard([&] {
+    Lookahead lookahead(table, rows);
     for_each_page(table, rows, [&](Buffer buffer, std::span<const RowId> on_page) {
+      lookahead.advance();
       for (const RowId row : on_page) {
         HeapTupleData tuple = tuple_at(table, buffer, row);
         ItemPointerData pointer = tuple.t_self;

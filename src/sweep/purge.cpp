@@ -4,6 +4,7 @@
 
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
+#include "erasure/sweep/courtesy.hpp"
 #include "erasure/sweep/deferred_taps.hpp"
 #include "erasure/sweep/descent.hpp"
 #include "erasure/sweep/pace.hpp"
@@ -17,6 +18,8 @@ using Clock = std::chrono::steady_clock;
 
 // Each slice is a subtransaction, and past 64 of those every other session's snapshots get slower.
 constexpr int kMostSlicesInABatch = 48;
+// In batch times. A slice that was sized before others began to commit ends at full speed.
+constexpr double kPausesEndAt = 1.5;
 constexpr size_t kFewestParents = 1024;
 constexpr size_t kMostParents = 16384;
 
@@ -39,8 +42,8 @@ void add_counts(Report& total, const Report& part) {
 struct Purge::State {
   enum class Outcome : uint8_t { done, too_big, not_yet };
 
-  bool work(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps);
-  void work_on_candidates(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps);
+  bool work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps);
+  void work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy& courtesy, const std::vector<Tap>& taps);
   Outcome try_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps,
                     Report& report) const;
   Report sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps) const;
@@ -144,7 +147,8 @@ Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t b
   return Outcome::done;
 }
 
-void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps) {
+void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy& courtesy,
+                                      const std::vector<Tap>& taps) {
   const Task& task = descent->task();
   Pace& pace = paces[{task.hop.edge->id, task.kind}];
   const bool passes =
@@ -153,36 +157,42 @@ void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, const st
     return descent->descend(pace.is_heavy() ? kFewestParents : kMostParents, pace.is_heavy());
   }
   const Candidates slice = descent->peek(passes ? kMostParents : pace.slice(time));
-  if (passes) return descent->consume(slice.ids.size());
+  if (passes) return descent->consume(slice.ids.size(), true);
 
   Report report;
-  const Clock::time_point start = Clock::now();
+  const Clock::time_point start = courtesy.work_time();
   const Outcome outcome = try_slice(slice, pace.budget(time), taps, report);
+  if (outcome != Outcome::done) courtesy.ignore_commits_so_far();
   if (outcome == Outcome::done) {
     int64_t changed = task.kind == Task::Kind::unlink ? static_cast<int64_t>(slice.ids.size()) : 0;
-    for (const Count& count : report.counts) changed += count.rows;
-    pace.record(slice.ids.size(), changed, Clock::now() - start);
+    size_t removed = 0;
+    for (const Count& count : report.counts) {
+      changed += count.rows;
+      if (count.edge == task.hop.edge->id && count.action == Action::remove) removed += count.rows;
+    }
+    pace.record(slice.ids.size(), changed, courtesy.work_time() - start);
     add_counts(batch.report, report);
-    descent->consume(slice.ids.size());
+    descent->consume(slice.ids.size(), removed < slice.ids.size());
   } else if (descent->can_descend()) {
     descent->descend(std::max(slice.ids.size(), kFewestParents), true);
   } else if (outcome == Outcome::too_big) {
     pace.shrink(slice.ids.size());
   } else {
-    pace.record(slice.ids.size(), 0, Clock::now() - start);
-    descent->consume(slice.ids.size());
+    pace.record(slice.ids.size(), 0, courtesy.work_time() - start);
+    descent->consume(slice.ids.size(), true);
   }
 }
 
 // Returns whether only the last step is left.
-bool Purge::State::work(Batch& batch, Pace::Seconds time, const std::vector<Tap>& taps) {
+bool Purge::State::work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps) {
   const Clock::time_point start = Clock::now();
+  Courtesy courtesy(busy_share, start + std::chrono::duration_cast<Clock::duration>(time * kPausesEndAt));
   for (int slices = 0; slices < kMostSlicesInABatch;) {
     pg::check_interrupts();
     const Pace::Seconds left = time - (Clock::now() - start);
     if (left < time / 8) return false;
     if (descent->has_candidates()) {
-      work_on_candidates(batch, std::min(left, time / 2), taps);
+      work_on_candidates(batch, std::min(left, time / 2) * courtesy.share(), courtesy, taps);
       ++slices;
       continue;
     }
@@ -201,7 +211,7 @@ Purge::Purge(Goal goal) : state_(std::make_unique<State>()) {
 
 Purge::~Purge() = default;
 
-Batch Purge::next(std::chrono::milliseconds time, const std::vector<Tap>& taps) {
+Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps) {
   constexpr double kLeastShare = 1.0 / 1024;
   constexpr double kRecovery = 1.02;
   State& state = *state_;
@@ -218,7 +228,7 @@ Batch Purge::next(std::chrono::milliseconds time, const std::vector<Tap>& taps) 
 
   Batch batch;
   batch.report.plan = state.descent->plan();
-  if (state.work(batch, time * state.time_share, taps)) {
+  if (state.work(batch, time * state.time_share, busy_share, taps)) {
     // Whatever the hints missed, or came late, goes here.
     add_counts(batch.report, state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
                                                       : clear_whole(state.goal, taps));

@@ -207,7 +207,7 @@ def test_functions_in_fragments_run_as_the_tables_owner(app, owners):
         "checked(id) > 0",
     )
 
-    app.execute("INSERT INTO notes VALUES (3, 3, 'c', 1)")
+    app.execute("INSERT INTO notes VALUES (3, NULL, 'c', 1)")
     app.rows("SELECT * FROM erasure.plan(%s, 'ann')", app.scope)
     app.erase()
 

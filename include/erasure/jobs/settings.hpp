@@ -15,6 +15,7 @@ std::chrono::milliseconds poll_interval();
 std::chrono::milliseconds max_replica_lag();  // zero: never wait
 core::Backoff backoff();
 bool purge_in_worker();
+double purge_share();
 int max_workers();
 
 }  // namespace erasure::jobs::settings

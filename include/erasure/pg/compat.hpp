@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/genam.h"
+#include "access/transam.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_proc_d.h"
 #include "executor/executor.h"
@@ -60,6 +61,15 @@ inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) {
   return LockHeldByMe(tag, mode, false);
 #else
   return LockHeldByMe(tag, mode);
+#endif
+}
+
+// Counts those that wrote, in the whole cluster. It is read without its lock, so it is only a hint.
+inline uint64 transactions_ended() {
+#if PG_VERSION_NUM >= 170000
+  return TransamVariables->xactCompletionCount;
+#else
+  return ShmemVariableCache->xactCompletionCount;
 #endif
 }
 

@@ -25,6 +25,7 @@ struct Task {
 struct Candidates {
   Oid leaf = InvalidOid;
   RowIds ids;
+  bool are_cleared = false;  // their children have had their turn on another path
 };
 
 struct Level {
@@ -61,8 +62,9 @@ class Descent {
   std::vector<Hop> path() const;
   // Up to `most` of the next candidates, all with their children cleared or all without.
   Candidates peek(size_t most) const;
-  bool are_children_cleared() const { return levels_.back().next < levels_.back().cleared_up_to; }
-  void consume(size_t count);
+  bool are_children_cleared() const;
+  // Rows that stay can be reached by exponentially many paths, so it descends from each only once.
+  void consume(size_t count, bool may_have_stayed);
 
   bool can_descend() const;
   // Turns to the children of the next `count` candidates, and comes back to those afterwards.
@@ -81,6 +83,7 @@ class Descent {
   std::unordered_set<Oid> left_to_last_;
   std::vector<Level> levels_;
   std::map<Oid, RowSet> passed_;
+  std::map<Oid, RowSet> stayed_;
 };
 
 // The deleting edges on the paths from the root to these tables.

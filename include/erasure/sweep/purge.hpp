@@ -45,7 +45,8 @@ class Purge {
 
   // Does about `time` of work in the current transaction, which the caller then commits. Raises as
   // sweep::erase does. After an error, roll back and call again: that batch is half the size.
-  Batch next(std::chrono::milliseconds time, const std::vector<Tap>& taps = {});
+  // While other sessions commit, it works for only `busy_share` of that time.
+  Batch next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps);
 
  private:
   struct State;
