@@ -1,11 +1,16 @@
+CREATE FUNCTION erasure.note_fence(key_hash bytea) RETURNS boolean
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'erasure_note_fence';
+COMMENT ON FUNCTION erasure.note_fence(bytea) IS 'Internal: adds a hash to the filter in front of the fences';
+
 -- Rows are inserted and deleted, never updated: look-ups read without a snapshot, and could miss both
--- versions of a row in mid-update. src/fence/fences.cpp addresses the columns by number.
+-- versions of a row in mid-update. src/fence addresses the columns by number.
 CREATE TABLE erasure.fences (
   operation_id uuid NOT NULL,
   created_at timestamptz NOT NULL,
   key_generation int NOT NULL,
   permanent boolean NOT NULL,
-  key_hash bytea NOT NULL,
+  -- A constraint, because a restore or a subscription can pass triggers by.
+  key_hash bytea NOT NULL CHECK (erasure.note_fence(key_hash)),
   scope text NOT NULL CHECK (scope IN ('subject', 'workspace')),
   kind text NOT NULL CHECK (kind IN ('name', 'value', 'tombstone')),
   PRIMARY KEY (key_hash, operation_id)

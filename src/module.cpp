@@ -1,4 +1,5 @@
 #include "erasure/catalog/secrets.hpp"
+#include "erasure/fence/filter.hpp"
 #include "erasure/pg/boundary.hpp"
 #include "erasure/worker/process.hpp"
 
@@ -16,6 +17,7 @@ void _PG_init() {
     // Each part defines its settings and hooks here.
     erasure::catalog::define_secrets_setting();
     erasure::worker::initialize();
+    if (process_shared_preload_libraries_in_progress) erasure::fence::filter::request_shared_memory();
 
     erasure::pg::call(MarkGUCPrefixReserved, "erasure");
   });

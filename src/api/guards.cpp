@@ -1,4 +1,5 @@
 #include "erasure/fence/argument.hpp"
+#include "erasure/fence/filter.hpp"
 #include "erasure/fence/guard.hpp"
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/row_guard.hpp"
@@ -62,6 +63,11 @@ ERASURE_FUNCTION(erasure_guard_workspace) {
 
 ERASURE_FUNCTION(erasure_workspace_accepts_writes) {
   return BoolGetDatum(accepts_writes(call, Scope::workspace));
+}
+
+ERASURE_FUNCTION(erasure_note_fence) {
+  fence::filter::note(core::to_digest(pg::bytes_of(call.datum(0, "key_hash"))));
+  return BoolGetDatum(true);
 }
 
 ERASURE_FUNCTION(erasure_guard_row) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "erasure/fence/cached.hpp"
+#include "erasure/fence/filter.hpp"
 #include "erasure/fence/hash_lookup.hpp"
 #include "erasure/fence/key_ring.hpp"
 #include "erasure/fence/locks.hpp"
@@ -28,6 +29,8 @@ constinit OwnRelation fences_table("fences");
 
 std::vector<Fence> find_fences(const Key& key) {
   std::vector<Fence> fences;
+  const std::vector<core::Digest> hashes = hashes_of(key);
+  if (std::ranges::none_of(hashes, filter::may_hold)) return fences;
   visit_rows(fences_table.oid(), key, [&](const core::Digest& hash, const TupleTableSlot& row) {
     Fence& fence = fences.emplace_back(Fence{.hash = hash});
     std::memcpy(fence.operation_id.data(), DatumGetPointer(row.tts_values[kOperationColumn]),
@@ -51,6 +54,7 @@ void raise_fence(const Key& key, const jobs::OperationId& operation, Duration du
   remember_key();
   // Generations count from 1 without gaps, so the newest is also their number.
   const std::vector<core::Digest> hashes = hashes_of(key);
+  filter::note(hashes.front());
   pg::insert(fences_table.oid(),
              {as_value(operation), pg::Value::timestamp(GetCurrentTimestamp()),
               static_cast<int32_t>(hashes.size()), duration == Duration::permanent,

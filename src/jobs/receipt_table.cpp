@@ -139,7 +139,7 @@ std::optional<Receipt> ReceiptTable::find(const char* index, ScanKeyData key) {
     receipt.scope = cells.bytes(kScope);
     receipt.kind = cells.bytes(kKind);
     receipt.status = status_of(cells);
-    cells.bytes(kKeyHash).copy(reinterpret_cast<char*>(receipt.key_hash.data()), receipt.key_hash.size());
+    receipt.key_hash = core::to_digest(cells.bytes(kKeyHash));
     if (!cells.is_null(kCompletedAt)) receipt.completed_at = DatumGetInt64(cells[kCompletedAt]);
     receipt.uncommitted = store_.is_uncommitted();
     return false;

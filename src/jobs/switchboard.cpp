@@ -1,38 +1,11 @@
 #include "erasure/jobs/switchboard.hpp"
 
 #include <algorithm>
-#include <new>
-#include <utility>
 
-extern "C" {
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
-}
+#include "erasure/pg/shared.hpp"
 
 namespace erasure::jobs {
 namespace {
-
-Switchboard* board = nullptr;
-shmem_request_hook_type next_request_hook = nullptr;
-shmem_startup_hook_type next_startup_hook = nullptr;
-
-void request() {
-  if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(sizeof(Switchboard));
-}
-
-void start_up() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-  bool found = false;
-  LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-  board = static_cast<Switchboard*>(ShmemInitStruct("erasure", sizeof(Switchboard), &found));
-  if (!found) {
-    new (board) Switchboard();
-    SpinLockInit(&board->mutex);
-  }
-  LWLockRelease(AddinShmemInitLock);
-}
 
 // Returns whom to tell.
 Latch* record(const Wake& wake) {
@@ -58,12 +31,11 @@ Latch* record(const Wake& wake) {
 }  // namespace
 
 Switchboard* Switchboard::get() {
-  return board;
+  return pg::Shared<Switchboard>::get();
 }
 
 void Switchboard::request_shared_memory() {
-  next_request_hook = std::exchange(shmem_request_hook, request);
-  next_startup_hook = std::exchange(shmem_startup_hook, start_up);
+  pg::Shared<Switchboard>::request("erasure switchboard");
 }
 
 void Switchboard::deliver(const Wake& wake) {

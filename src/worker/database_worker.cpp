@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "erasure/fence/filter.hpp"
 #include "erasure/jobs/settings.hpp"
 #include "erasure/worker/confinement.hpp"
 #include "erasure/worker/process.hpp"
@@ -47,7 +48,7 @@ class OwnSeat {
 
 class Worker {
  public:
-  Worker(const OwnSeat& seat, jobs::Lane lane) : seat_(seat), runner_(transactions_, lane) {}
+  Worker(const OwnSeat& seat, jobs::Lane lane) : seat_(seat), lane_(lane), runner_(transactions_, lane) {}
 
   // Returns when the launcher should send the next one.
   Instant serve() {
@@ -77,6 +78,8 @@ class Worker {
     leaving_ = leaving_ || !seated || (crowded && jobs::now() > slice_ends_);
     if (runner_.advance(!leaving_)) linger_until_ = jobs::from_now(kLinger);
     has_run_ = true;
+    if (lane_ == jobs::Lane::kSteps && fence::filter::awaits_loading())
+      transactions_.run(fence::filter::load);
 
     // A service's throttle is kept in this process, so a backlog behind one keeps the worker here.
     const bool idle = runner_.continues_at() == jobs::kNever && (crowded || jobs::now() >= linger_until_);
@@ -99,6 +102,7 @@ class Worker {
   }
 
   const OwnSeat& seat_;
+  jobs::Lane lane_;
   WorkerTransactions transactions_;
   Runner runner_;
   Instant slice_ends_ = jobs::from_now(kTimeSlice);

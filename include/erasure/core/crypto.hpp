@@ -17,6 +17,12 @@ inline std::string_view as_bytes(const Digest& digest) {
   return {reinterpret_cast<const char*>(digest.data()), digest.size()};
 }
 
+inline Digest to_digest(std::string_view bytes) {
+  Digest digest{};
+  bytes.copy(reinterpret_cast<char*>(digest.data()), digest.size());
+  return digest;
+}
+
 Digest sha256(std::string_view data) noexcept;
 
 // Only for the Content-MD5 header that S3 demands.

@@ -46,6 +46,8 @@ struct Switchboard {
   static constexpr int kMaxSeats = 64;
   static constexpr size_t kMaxWakes = 128;
 
+  Switchboard() { SpinLockInit(&mutex); }
+
   // Null unless the library is preloaded.
   static Switchboard* get();
   static void request_shared_memory();
