@@ -62,21 +62,21 @@ CREATE FUNCTION erasure.setup_problems() RETURNS TABLE (entry text, problem text
 COMMENT ON FUNCTION erasure.setup_problems IS 'The problem column of the views registrations, links and rules';
 
 CREATE VIEW erasure.registrations AS
-SELECT scope, root, key_column, identity, provider, inline_timeout, max_attempts, callback, undecided,
+SELECT scope, root::regclass, key_column, identity, provider, inline_timeout, max_attempts, callback, undecided,
        subject_table::text || '.' || quote_ident(subject_column) AS subject_from, subject_condition,
-       registered_by, search_path, p.problem
+       registered_by::oid::regrole, search_path, p.problem
 FROM erasure.root_entries
 LEFT JOIN erasure.setup_problems() p ON p.entry = scope;
 COMMENT ON VIEW erasure.registrations IS 'The root of each scope';
 
 CREATE VIEW erasure.links AS
-SELECT child, child_key, parent, parent_key, condition, by_name, set_by, p.problem
+SELECT child::regclass, child_key, parent::regclass, parent_key, condition, by_name, set_by::oid::regrole, p.problem
 FROM erasure.link_entries
 LEFT JOIN erasure.setup_problems() p ON p.entry = id::text;
 COMMENT ON VIEW erasure.links IS 'The declared links; one by name has no child';
 
 CREATE VIEW erasure.rules AS
-SELECT scope, child, child_key, parent, name, action, assignments, condition, legal_basis, p.problem
+SELECT scope, child::regclass, child_key, parent::regclass, name, action, assignments, condition, legal_basis, p.problem
 FROM erasure.rule_entries
 LEFT JOIN erasure.setup_problems() p ON p.entry = id::text;
 COMMENT ON VIEW erasure.rules IS 'The rules; the one that keeps the root as a tombstone has no key';

@@ -5,7 +5,7 @@ CREATE TABLE erasure.participant_entries (
   provision text,
   verify text,
   purge text,
-  registered_by regrole NOT NULL,
+  registered_by erasure.stored_role NOT NULL,
   search_path text NOT NULL
 );
 COMMENT ON TABLE erasure.participant_entries IS 'Internal: participants; see erasure.participants';
@@ -13,7 +13,7 @@ COMMENT ON TABLE erasure.participant_entries IS 'Internal: participants; see era
 CREATE TABLE erasure.table_resource_entries (
   id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
   participant text NOT NULL REFERENCES erasure.participant_entries,
-  relation regclass,
+  relation erasure.stored_table,
   relation_name text NOT NULL,
   on_reset text NOT NULL CHECK (on_reset IN ('keep', 'clear')),
   condition text,
@@ -28,7 +28,7 @@ CREATE TABLE erasure.store_resource_entries (
   service text REFERENCES erasure.service_settings,
   target jsonb NOT NULL,
   on_reset text NOT NULL CHECK (on_reset IN ('keep', 'clear')),
-  relation regclass,
+  relation erasure.stored_table,
   relation_name text,
   key_expression text,
   search_path text NOT NULL
@@ -38,7 +38,7 @@ COMMENT ON COLUMN erasure.store_resource_entries.relation IS 'The table that a k
 
 CREATE TABLE erasure.retention_entries (
   name text PRIMARY KEY,
-  relation regclass,
+  relation erasure.stored_table,
   relation_name text NOT NULL,
   condition text NOT NULL,
   search_path text NOT NULL

@@ -2,6 +2,12 @@ CREATE FUNCTION erasure.guard_row() RETURNS trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_guard_row';
 COMMENT ON FUNCTION erasure.guard_row() IS 'Internal: refuses a row that names a fenced subject or workspace';
 
+CREATE FUNCTION erasure.fences_loaded() RETURNS trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_fences_loaded';
+COMMENT ON FUNCTION erasure.fences_loaded() IS 'Internal: lets a dump that brings the fences bring its rows too';
+CREATE TRIGGER loaded AFTER INSERT ON erasure.fences FOR EACH STATEMENT EXECUTE FUNCTION erasure.fences_loaded();
+ALTER TABLE erasure.fences ENABLE ALWAYS TRIGGER loaded;
+
 CREATE FUNCTION erasure.refresh_guards() RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_refresh_guards';
 COMMENT ON FUNCTION erasure.refresh_guards() IS 'Puts a guard trigger on each table that needs one, and on no other';

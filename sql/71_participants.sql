@@ -44,7 +44,7 @@ CREATE FUNCTION erasure.drop_retention_policy(name text) RETURNS boolean
 COMMENT ON FUNCTION erasure.drop_retention_policy IS 'Forgets a retention policy; false if there was none';
 
 CREATE VIEW erasure.participants AS
-SELECT name, scope, after, provision, verify, purge, registered_by FROM erasure.participant_entries;
+SELECT name, scope, after, provision, verify, purge, registered_by::oid::regrole FROM erasure.participant_entries;
 COMMENT ON VIEW erasure.participants IS 'The registered participants';
 
 CREATE VIEW erasure.resources AS

@@ -1,9 +1,10 @@
 CREATE TABLE erasure.export_entries (
-  relation regclass,
+  relation erasure.stored_table,
   relation_name text NOT NULL,
   column_name text NOT NULL,
   setting text NOT NULL CHECK (setting IN ('exclude', 'include', 'owner')),
-  PRIMARY KEY (relation_name, column_name, setting)
+  -- Not the names: a rename may make two rows alike, and must not fail.
+  id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid()
 );
 SELECT pg_catalog.pg_extension_config_dump('erasure.export_entries', '');
 COMMENT ON TABLE erasure.export_entries IS 'Internal: export settings; see erasure.export_settings';

@@ -19,3 +19,24 @@ COMMENT ON EVENT TRIGGER erasure_10_changes IS 'Keeps plans and rules true throu
 CREATE EVENT TRIGGER erasure_10_drops ON sql_drop EXECUTE FUNCTION erasure.follow_drops();
 ALTER EVENT TRIGGER erasure_10_drops ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER erasure_10_drops IS 'Keeps a dropped table or column from weakening a rule unnoticed';
+
+-- A table that a restore lacks counts as dropped. An input function cannot return NULL, so a trigger does.
+CREATE FUNCTION erasure.forget_missing_table() RETURNS trigger
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+  AS $$ BEGIN RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], NULL)); END $$;
+COMMENT ON FUNCTION erasure.forget_missing_table IS 'Internal: stores a table that a restore lacks as NULL';
+
+DO $$
+DECLARE
+  entries regclass;
+  name name;
+BEGIN
+  FOR entries, name IN
+    SELECT attrelid, attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    WHERE atttypid = 'erasure.stored_table'::regtype AND relkind = 'r'
+  LOOP
+    EXECUTE format('CREATE TRIGGER %1$I BEFORE INSERT ON %2$s FOR EACH ROW WHEN (NEW.%3$I::oid = 0) '
+                   'EXECUTE FUNCTION erasure.forget_missing_table(%3$L); '
+                   'ALTER TABLE %2$s ENABLE ALWAYS TRIGGER %1$I', 'missing_' || name, entries, name);
+  END LOOP;
+END $$;

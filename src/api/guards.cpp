@@ -1,3 +1,4 @@
+#include "erasure/catalog/guard_trigger.hpp"
 #include "erasure/fence/argument.hpp"
 #include "erasure/fence/filter.hpp"
 #include "erasure/fence/guard.hpp"
@@ -38,6 +39,17 @@ bool is_restoring() {
   return IsBinaryUpgrade || (!check_function_bodies && !row_security);
 }
 
+// Tombstones and retained rows that come in one dump with their fences are no new writes. Anyone can
+// change the two settings, but only a superuser can load fences.
+bool has_restored_fences = false;
+
+bool enables_triggers(const Node* statement) {
+  if (!IsA(statement, AlterTableStmt)) return false;
+  const List* commands = reinterpret_cast<const AlterTableStmt*>(statement)->cmds;
+  return commands != NIL &&
+         static_cast<const AlterTableCmd*>(linitial(commands))->subtype == AT_EnableTrigAll;
+}
+
 }  // namespace
 
 ERASURE_FUNCTION(erasure_guard_subject) {
@@ -71,8 +83,13 @@ ERASURE_FUNCTION(erasure_note_fence) {
 }
 
 ERASURE_FUNCTION(erasure_guard_row) {
-  fence::guard_row(call.info);
+  if (!has_restored_fences || !is_restoring()) fence::guard_row(call.info);
   return PointerGetDatum(nullptr);
+}
+
+ERASURE_FUNCTION(erasure_fences_loaded) {
+  has_restored_fences = is_restoring() && pg::call(superuser_arg, GetOuterUserId());
+  return pg::Call::nothing();
 }
 
 ERASURE_FUNCTION(erasure_refresh_guards) {
@@ -81,15 +98,15 @@ ERASURE_FUNCTION(erasure_refresh_guards) {
 }
 
 ERASURE_FUNCTION(erasure_guard_changed_tables) {
-  statement_of(call);
-  if (is_restoring()) return pg::Call::nothing();
+  const Node* statement = statement_of(call);
+  if (is_restoring() && !enables_triggers(statement)) return pg::Call::nothing();
   std::vector<Oid> tables;
   for (const pg::Row& row : pg::query("SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() "
                                       "WHERE classid = 'pg_class'::regclass "
                                       "AND schema_name NOT IN ('pg_temp', 'erasure')")) {
     tables.push_back(row[0].oid());
   }
-  fence::refresh_guards(tables);
+  is_restoring() ? fence::rearm_guards(tables) : fence::refresh_guards(tables);
   return pg::Call::nothing();
 }
 
@@ -98,7 +115,7 @@ ERASURE_FUNCTION(erasure_allow_repeated_guard) {
   Node* statement = statement_of(call);
   if (IsA(statement, CreateTrigStmt)) {
     auto* create = reinterpret_cast<CreateTrigStmt*>(statement);
-    if (strcmp(create->trigname, fence::kGuardTrigger) == 0) create->replace = true;
+    if (strcmp(create->trigname, catalog::kGuardTrigger) == 0) create->replace = true;
   }
   return pg::Call::nothing();
 }

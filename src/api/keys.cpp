@@ -39,7 +39,7 @@ ERASURE_FUNCTION(erasure_reset_state) {
   // Whatever holds a hash under the old key, or work that was begun for the original.
   pg::query(
       "TRUNCATE erasure.hash_keys, erasure.fences, erasure.lifted_fences, erasure.holds, erasure.receipts, "
-      "erasure.jobs, erasure.steps, erasure.object_keys, erasure.open_requests");
+      "erasure.jobs, erasure.steps, erasure.object_keys, erasure.open_requests, erasure.replayed_fences");
   return pg::Call::nothing();
 }
 

@@ -1,6 +1,8 @@
 #include "erasure/catalog/migrations.hpp"
 
+#include "erasure/catalog/link_tables.hpp"
 #include "erasure/catalog/registry.hpp"
+#include "erasure/catalog/spelling.hpp"
 #include "erasure/pg/function.hpp"
 #include "erasure/pg/sql.hpp"
 
@@ -25,7 +27,7 @@ Oid table_of(const RangeVar* name) {
   return pg::guard([&] { return RangeVarGetRelid(name, NoLock, true); });
 }
 
-void follow_family_changes(const AlterTableStmt& statement) {
+void follow_alterations(const AlterTableStmt& statement) {
   const Oid altered = table_of(statement.relation);
   for (int i = 0; i < list_length(statement.cmds) && catalog::is_users_table(altered); ++i) {
     const auto* command = static_cast<const AlterTableCmd*>(list_nth(statement.cmds, i));
@@ -36,6 +38,9 @@ void follow_family_changes(const AlterTableStmt& statement) {
       catalog::after_table_detached(altered, table_of(reinterpret_cast<RangeVar*>(command->def)));
     } else if (command->subtype == AT_AttachPartition) {
       catalog::after_table_attached(partition());
+    } else if (command->subtype == AT_AlterColumnType) {
+      const pg::LatestSnapshot makes_it_visible;
+      catalog::after_column_retyped();
     }
   }
 }
@@ -56,13 +61,14 @@ ERASURE_FUNCTION(erasure_follow_changes) {
     return pg::Call::nothing();
   }
   catalog::invalidate();
-  if (IsA(statement, AlterTableStmt)) follow_family_changes(*reinterpret_cast<AlterTableStmt*>(statement));
+  if (IsA(statement, AlterTableStmt)) follow_alterations(*reinterpret_cast<AlterTableStmt*>(statement));
   const auto* rename = IsA(statement, RenameStmt) ? reinterpret_cast<RenameStmt*>(statement) : nullptr;
   if (rename != nullptr && rename->renameType == OBJECT_COLUMN) {
     const Oid table = table_of(rename->relation);
     if (catalog::is_users_table(table))
       catalog::after_column_renamed(table, rename->subname, rename->newname);
   }
+  catalog::record_reached_tables();
   return pg::Call::nothing();
 }
 

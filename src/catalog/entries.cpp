@@ -21,6 +21,10 @@ std::string StoredTable::current_name() const {
   return now.empty() ? name : now;
 }
 
+StoredTable StoredTable::as_it_is() const {
+  return is_users_table(oid) ? StoredTable{whole_table(oid), pg::table_name(whole_table(oid))} : *this;
+}
+
 std::string LinkEntry::describe() const {
   const std::string from =
       by_name ? "by name \"" + child_key + "\"" : child.current_name() + " (" + child_key + ")";
@@ -47,7 +51,16 @@ std::vector<LinkEntry> read_links() {
                      row[8].text(),
                      row[9].oid(),
                      row[10].text(),
-                     row[11].text()});
+                     row[11].text(),
+                     {},
+                     {}});
+  }
+  if (links.empty()) return links;
+  for (const pg::Row& row :
+       pg::query("SELECT DISTINCT link_id, relation::oid, is_parent FROM erasure.link_tables ORDER BY 2")) {
+    const auto link = std::ranges::find(links, row[0].text(), &LinkEntry::id);
+    if (link != links.end())
+      (row[2].boolean() ? link->detached_parents : link->reached).push_back(row[1].oid());
   }
   return links;
 }

@@ -47,6 +47,7 @@ std::optional<Edge> read_edge(HeapTuple tuple, const FormData_pg_constraint& for
   edge.child = column_key(whole_table(form.conrelid), *child);
   edge.parent = column_key(whole_table(form.confrelid), *parent);
   edge.declared_on = edge.child.table;
+  edge.declared_parent = edge.parent.table;
   if (form.confrelid != edge.parent.table) edge.parent_partition = form.confrelid;
   edge.enforced = form.conrelid == edge.child.table;
   edge.on_delete = form.confdeltype;

@@ -78,35 +78,47 @@ Comparison compare(const Term& child, const Term& parent) {
   return comparison;
 }
 
-Key parent_key_of(const LinkEntry& link) {
-  return parse_key(link.parent.resolve(), link.parent_key, link.search_path);
+// A query on an inheritance parent reads its children too, so a link on it or to it covers them.
+std::vector<Oid> heirs_of(Oid table) {
+  std::vector<Oid> heirs;
+  if (!is_partitioned(table)) heirs = descendants(table, NoLock);
+  std::erase_if(heirs, std::not_fn(is_users_table));
+  return heirs;
 }
 
-// A query on an inheritance parent reads its children too, so a link on it covers them.
-std::vector<Edge> resolve_link(const LinkEntry& link) {
-  const Oid declared_on = link.child.resolve();
-  std::vector<Oid> tables;
-  if (!is_partitioned(declared_on)) tables = descendants(declared_on, NoLock);
-  std::erase_if(tables, [](Oid table) { return !is_users_table(table); });
-  tables.insert(tables.begin(), declared_on);
+// One table that does not fit stops erasures, and leaves the others their edges and guards.
+bool fits(Oid table, Resolved& found, const std::function<void()>& add, const char* advice = "") {
+  try {
+    add();
+    return true;
+  } catch (const pg::Error& error) {
+    if (error.from_server) throw;
+    found.misfits.push_back("in " + pg::table_name(table) + ", " + error.message + advice);
+    return false;
+  }
+}
 
-  const Key parent = parent_key_of(link);
-  std::vector<Edge> edges;
-  for (const Oid table : tables) {
-    Edge& edge = edges.emplace_back(make_link(parse_key(table, link.child_key, link.search_path), parent));
+Resolved resolve_children(const LinkEntry& link, const Key& parent) {
+  const Oid declared_on = link.child.resolve();
+  Resolved found;
+  const auto add = [&](Oid table) {
+    Edge edge = make_link(parse_key(table, link.child_key, link.search_path), parent);
     edge.condition = parse_condition(table, link.condition, link.search_path);
     edge.declared_on = declared_on;
-    if (table != declared_on && !(edge.child.is_plain() && edge.condition.empty()))
-      check_heir(declared_on, table);
+    found.edges.push_back(std::move(edge));
+  };
+  add(declared_on);
+  const bool has_fragments = !are_columns(declared_on, link.child_key) || !link.condition.empty();
+  for (const Oid heir : heirs_of(declared_on)) {
+    fits(heir, found, [&] {
+      if (has_fragments) check_heir(declared_on, heir);
+      add(heir);
+    });
   }
-  return edges;
+  return found;
 }
 
-}  // namespace
-
-ByName resolve_link_by_name(const LinkEntry& link, const Plan& plan) {
-  if (pg::role_name(link.set_by).empty()) pg::bad_argument("the role that set it was dropped");
-  const Key parent = parent_key_of(link);
+Resolved resolve_by_name(const LinkEntry& link, const Key& parent, const Plan& plan) {
   std::set<std::pair<Oid, std::string>> linked;
   for (const Edge& edge : plan.edges) {
     if (edge.child.terms.size() > 1 && edge.parent.table != parent.table) continue;
@@ -114,28 +126,107 @@ ByName resolve_link_by_name(const LinkEntry& link, const Plan& plan) {
   }
   for (const std::string& column : parent.columns) linked.emplace(parent.table, column);
 
-  ByName found;
+  Resolved found;
   for (const pg::Row& row : pg::query(R"(
       SELECT attrelid, attname::text FROM pg_attribute
       WHERE lower(attname) = lower($1 COLLATE "C") AND attnum > 0 AND attrelid >= 16384 ORDER BY 1, 2)",
                                       {link.child_key})) {
     const Oid table = row[0].oid();
     if (linked.contains({table, row[1].text()}) || !may_link_by_name(link, table)) continue;
-    try {
-      found.edges.push_back(make_link(column_key(table, std::vector{row[1].text()}), parent));
-      found.edges.back().origin = Origin::link_by_name;
-    } catch (const pg::Error& error) {
-      if (error.from_server) throw;
-      found.misfits.push_back("in " + pg::table_name(table) + ", " + error.message +
-                              "; give that column a link of its own");
-    }
+    fits(
+        table, found,
+        [&] {
+          found.edges.push_back(make_link(column_key(table, std::vector{row[1].text()}), parent));
+          found.edges.back().origin = Origin::link_by_name;
+        },
+        "; give that column a link of its own");
   }
+  return found;
+}
+
+// Repeats each edge for every other table that holds rows of the parent.
+void add_further_parents(const LinkEntry& link, const Key& parent, Resolved& found) {
+  const size_t children = found.edges.size();
+  std::set<Oid> seen{parent.table};
+  const auto add = [&](Oid table) {
+    if (!seen.insert(table).second) return;
+    if (!parent.is_plain()) check_heir(parent.table, table);
+    const Key key = parent.is_plain() ? column_key(table, parent.columns)
+                                      : parse_key(table, link.parent_key, link.search_path);
+    for (size_t i = 0; i < children; ++i) {
+      Edge edge = found.edges[i];
+      if (edge.child.table == table && edge.child.text == key.text) continue;
+      edge.comparisons = make_link(edge.child, key).comparisons;
+      edge.parent = key;
+      found.edges.push_back(std::move(edge));
+    }
+  };
+  for (const Oid heir : heirs_of(parent.table)) fits(heir, found, [&] { add(heir); });
+  for (const Oid table : link.detached_parents) {
+    if (!is_users_table(table) || whole_table(table) == parent.table) continue;
+    const auto error = pg::trial([&] {
+      add(StoredTable{table, pg::table_name(table)}.resolve());
+      std::ranges::for_each(heirs_of(table), add);
+    });
+    if (!error) continue;
+    found.misfits.push_back("in detached table " + pg::table_name(table) + ", " + error->message);
+    found.lost_parents.push_back(table);
+  }
+}
+
+void check_author(const LinkEntry& link) {
+  if (link.by_name && pg::role_name(link.set_by).empty())
+    pg::bad_argument("the role that set it was dropped");
+}
+
+// Without its condition a link refuses more rows than it would delete, which is the safe side of a fence.
+LinkEntry remains_of(LinkEntry link) {
+  bool may_run = link.stale != kFromAnotherOwner;
+  for (StoredTable* table : {&link.child, &link.parent}) {
+    const Oid owner = owner_of(table->oid);
+    *table = table->as_it_is();
+    may_run = may_run && owner == owner_of(table->oid);
+  }
+  if (!may_run && !((link.by_name || are_columns(link.child.oid, link.child_key)) &&
+                    are_columns(link.parent.oid, link.parent_key))) {
+    pg::bad_argument(kFromAnotherOwner);
+  }
+  if (!may_run || pg::trial([&] { parse_condition(link.child.oid, link.condition, link.search_path); }))
+    link.condition.clear();
+  return link;
+}
+
+void add_link(Plan& plan, const LinkEntry& link) {
+  Resolved found = resolve_link(link, plan);
+  for (Edge& edge : found.edges) {
+    edge.parent_is_unique = edge.parent.is_plain() && is_unique(edge.parent.table, edge.parent.columns) &&
+                            std::ranges::none_of(edge.comparisons, &Comparison::is_looser_than_parent);
+    plan.edges.push_back(std::move(edge));
+  }
+  if (!found.misfits.empty()) pg::bad_argument(pg::join(found.misfits, "; "));
+}
+
+}  // namespace
+
+Resolved resolve_link(const LinkEntry& link, const Plan& plan) {
+  const Key parent = parse_key(link.parent.resolve(), link.parent_key, link.search_path);
+  Resolved found = link.by_name ? resolve_by_name(link, parent, plan) : resolve_children(link, parent);
+  add_further_parents(link, parent, found);
+  return found;
+}
+
+std::optional<Resolved> resolve_unless_stale(const LinkEntry& link) {
+  std::optional<Resolved> found;
+  try_resolving({}, link.stale, [&] {
+    check_author(link);
+    found = resolve_link(link, {});
+  });
   return found;
 }
 
 bool may_link_by_name(const LinkEntry& link, Oid table) {
   return is_users_table(table) && whole_table(table) == table &&
-         pg::call(pg::compat::owns_table, link.set_by, table);
+         (contains(link.reached, table) || pg::call(pg::compat::owns_table, link.set_by, table));
 }
 
 void check_heir(Oid declared_on, Oid heir) {
@@ -164,34 +255,29 @@ Edge make_link(Key child, Key parent) {
     }
   }
   edge.declared_on = child.table;
+  edge.declared_parent = parent.table;
   if (child.is_plain()) edge.cleared_columns = child.columns;
   edge.child = std::move(child);
   edge.parent = std::move(parent);
   return edge;
 }
 
-void add_links(Plan& plan) {
+void add_links(Plan& plan, bool is_outline) {
   for (const LinkEntry& link : read_links()) {
-    add_problem(
-        plan, link.id, try_resolving(link.describe(), link.stale, [&] {
-          ByName found = link.by_name ? resolve_link_by_name(link, plan) : ByName{resolve_link(link), {}};
-          const Key parent = parent_key_of(link);
-          const bool is_unique_key = parent.is_plain() && is_unique(parent.table, parent.columns);
-          for (Edge& edge : found.edges) {
-            edge.parent_is_unique =
-                is_unique_key && std::ranges::none_of(edge.comparisons, &Comparison::is_looser_than_parent);
-            plan.edges.push_back(std::move(edge));
-          }
-          // Last, so that the other tables keep their guards.
-          if (!found.misfits.empty()) pg::bad_argument(pg::join(found.misfits, "; "));
-        }));
+    const size_t known = plan.edges.size();
+    const std::string problem = try_resolving(link.describe(), link.stale, [&] {
+      check_author(link);
+      add_link(plan, link);
+    });
+    add_problem(plan, link.id, problem);
+    if (is_outline && !problem.empty() && plan.edges.size() == known)
+      pg::trial([&] { add_link(plan, remains_of(link)); });
   }
 }
 
 void add_inheritors_of_root(Plan& plan) {
-  if (!plan.root || !plan.root->problem.empty() || is_partitioned(plan.start)) return;
-  for (const Oid table : descendants(plan.start, NoLock)) {
-    if (!is_users_table(table)) continue;
+  if (!plan.root || plan.root->key.terms.empty()) return;
+  for (const Oid table : heirs_of(plan.start)) {
     plan.edges.push_back(make_link(column_key(table, plan.root->key.columns), plan.root->key));
     plan.edges.back().origin = Origin::inheritance;
   }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "erasure/catalog/edges.hpp"
+#include "erasure/catalog/link_tables.hpp"
 #include "erasure/core/text.hpp"
 #include "erasure/pg/compat.hpp"
 #include "erasure/pg/names.hpp"
@@ -152,22 +153,78 @@ void keep_link_by_name(Oid table, const std::string& old_name, const std::string
     pg::trial([&] {
       LinkEntry renamed = link;
       renamed.child_key = new_name;
-      is_covered = std::ranges::any_of(resolve_link_by_name(renamed, *build_plan(Scope::subject)).edges,
+      is_covered = std::ranges::any_of(resolve_link(renamed, *build_plan(Scope::subject)).edges,
                                        [&](const Edge& edge) { return edge.child.table == table; });
     });
     if (!is_covered) continue;
-    pg::query(R"(
+    const pg::Result added = pg::query(R"(
         INSERT INTO erasure.link_entries (by_name, child, child_name, child_key, parent, parent_name, parent_key,
                                           set_by, search_path)
         SELECT false, $2, $3, $4, parent, parent_name, parent_key, set_by, search_path
-        FROM erasure.link_entries WHERE id = $1::uuid)",
-              {link.id, table, pg::table_name(table), pg::quote(new_name)});
+        FROM erasure.link_entries WHERE id = $1::uuid RETURNING id)",
+                                       {link.id, table, pg::table_name(table), pg::quote(new_name)});
+    hand_over_tables(link.id, added.scalar().text(), true);
   }
 }
 
 void drop_copies(const std::vector<Oid>& tables) {
   pg::query("DELETE FROM erasure.link_entries WHERE is_copy AND child::oid = ANY ($1)", {tables});
   pg::query("DELETE FROM erasure.rule_entries WHERE is_copy AND child::oid = ANY ($1)", {tables});
+}
+
+// Fragments run as their table's owner, who must be no more than their author.
+void copy_entries(Oid ancestor, Oid table) {
+  const bool has_same_owner = pg::call(pg::compat::owns_table, owner_of(ancestor), table);
+  pg::Parameters parameters{ancestor, table, pg::table_name(table),
+                            pg::Value::text_or_null(has_same_owner ? "" : kFromAnotherOwner)};
+  for (const pg::Row& copy : pg::query(R"(
+      WITH links AS (SELECT gen_random_uuid() AS copy, * FROM erasure.link_entries WHERE child = $1),
+      copies AS (
+        INSERT INTO erasure.link_entries (id, by_name, child, child_name, child_key, parent, parent_name,
+                                          parent_key, condition, set_by, search_path, stale, is_copy)
+        SELECT copy, false, $2, $3, child_key, parent, parent_name, parent_key, condition, set_by, search_path,
+               coalesce($4, stale), true
+        FROM links)
+      SELECT id, copy FROM links)",
+                                       parameters)) {
+    hand_over_tables(copy[0].text(), copy[1].text(), true);
+  }
+  pg::query(R"(
+      INSERT INTO erasure.rule_entries (scope, child, child_name, child_key, parent, parent_name, name, action,
+                                        assignments, condition, legal_basis, search_path, stale, is_copy)
+      SELECT scope, $2, $3, child_key, parent, parent_name, name, action, assignments, condition, legal_basis,
+             search_path, coalesce($4, stale), true
+      FROM erasure.rule_entries WHERE child = $1 AND child_key IS NOT NULL)",
+            parameters);
+  parameters.pop_back();
+  // Root rows that leave the root are still their subjects' or workspaces' rows.
+  pg::query(R"(
+      INSERT INTO erasure.link_entries (by_name, child, child_name, child_key, parent, parent_name, parent_key,
+                                        set_by, search_path, stale, is_copy)
+      SELECT false, $2, $3, quote_ident(key_column), root, root_name, quote_ident(key_column), registered_by,
+             search_path, stale, true
+      FROM erasure.root_entries WHERE root = $1)",
+            parameters);
+  pg::query(R"(
+      INSERT INTO erasure.export_entries (relation, relation_name, column_name, setting)
+      SELECT $2, $3, coalesce(name, ''), setting FROM erasure.export_settings s
+      WHERE relation = $1 AND NOT EXISTS (
+        SELECT FROM erasure.export_settings own
+        WHERE own.relation = $2 AND (own.setting = 'owner') = (s.setting = 'owner')
+          AND (s.setting = 'owner' OR own.name IS NOT DISTINCT FROM s.name)))",
+            parameters);
+}
+
+// A table and all that it inherits from, nearest first.
+std::vector<Oid> lineage_of(Oid table) {
+  std::vector<Oid> tables{table};
+  for (size_t i = 0; i < tables.size(); ++i) {
+    for (const pg::Row& row :
+         pg::query("SELECT inhparent FROM pg_inherits WHERE inhrelid = $1", {tables[i]})) {
+      if (!contains(tables, row[0].oid())) tables.push_back(row[0].oid());
+    }
+  }
+  return tables;
 }
 
 }  // namespace
@@ -193,36 +250,31 @@ void after_column_dropped(Oid table, const std::string& name) {
 // A foreign key stays on a table that leaves its parent, and so do links and rules. The copies go
 // quietly with the table, which is most often dropped next.
 void after_table_detached(Oid table, Oid former_parent) {
-  const pg::Parameters names{whole_table(former_parent), table, pg::table_name(table)};
+  const std::vector<Oid> ancestors = lineage_of(former_parent);
   drop_copies({table});
-  // Fragments run as their table's owner, who must be no more than their author.
-  const bool has_same_owner = pg::call(pg::compat::owns_table, owner_of(names[0].oid()), table);
-  pg::Parameters parameters = names;
-  parameters.push_back(
-      pg::Value::text_or_null(has_same_owner ? "" : "it comes from a table of another owner"));
-  pg::query(R"(
-      INSERT INTO erasure.link_entries (by_name, child, child_name, child_key, parent, parent_name, parent_key,
-                                        condition, set_by, search_path, stale, is_copy)
-      SELECT false, $2, $3, child_key, parent, parent_name, parent_key, condition, set_by, search_path,
-             coalesce(stale, $4), true
-      FROM erasure.link_entries WHERE child = $1)",
-            parameters);
-  pg::query(R"(
-      INSERT INTO erasure.rule_entries (scope, child, child_name, child_key, parent, parent_name, name, action,
-                                        assignments, condition, legal_basis, search_path, stale, is_copy)
-      SELECT scope, $2, $3, child_key, parent, parent_name, name, action, assignments, condition, legal_basis,
-             search_path, coalesce(stale, $4), true
-      FROM erasure.rule_entries WHERE child = $1 AND child_key IS NOT NULL)",
-            parameters);
+  for (const Oid ancestor : ancestors) copy_entries(ancestor, table);
+  record_detached_table(table, ancestors);
 }
 
+// A copy gives way to the same link or rule of the new parent. Any other goes stale.
 void after_table_attached(Oid table) {
-  drop_copies({table});
+  const pg::Parameters tables{table, whole_table(table)};
+  pg::query(R"(
+      DELETE FROM erasure.link_entries c WHERE is_copy AND child = $1 AND (
+        EXISTS (SELECT FROM erasure.link_entries w WHERE w.child = $2 AND w.child_key = c.child_key AND w.parent = c.parent)
+        OR (parent = $2 AND child_key = parent_key)))",
+            tables);
+  pg::query(R"(
+      DELETE FROM erasure.rule_entries c WHERE is_copy AND child = $1 AND EXISTS (
+        SELECT FROM erasure.rule_entries w
+        WHERE w.child = $2 AND (w.scope, w.child_key, w.name) = (c.scope, c.child_key, c.name) AND w.parent = c.parent))",
+            tables);
 }
 
 // A dump would write a dangling regclass as a number, which may be another table's after the restore.
 void after_tables_dropped(const std::vector<Oid>& tables) {
   drop_copies(tables);
+  forget_tables(tables);
   for (const Mention& mention : kMentions) {
     if (!OidIsValid(pg::extension_relation(mention.entries))) continue;
     const std::string column = mention.table;

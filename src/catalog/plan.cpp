@@ -112,11 +112,12 @@ size_t fingerprint_of(const Plan& plan) {
 PlanPtr build(Plan plan, const std::vector<RuleEntry>& rules, bool with_fragments) {
   const pg::ScratchMemory scratch;
   add_foreign_keys(plan);
-  add_links(plan);
+  add_links(plan, !with_fragments);
   add_inheritors_of_root(plan);
   list_tables(plan);
   add_default_steps(plan);
   add_rules(plan, rules, with_fragments);
+  if (!with_fragments) keep_stale_tombstone(plan, rules);
   mark_reach(plan);
   const std::vector<Claim> claims = plan.root ? read_claims(plan.root->scope) : std::vector<Claim>();
   while (decide_claimed_keys(plan, claims)) mark_reach(plan);
@@ -186,7 +187,10 @@ PlanPtr find_outline(Scope scope) {
   const auto has_fragments = [](const RuleEntry& rule) {
     return !rule.child_key.empty() && !(rule.condition.empty() && rule.assignments.empty());
   };
-  if (std::ranges::none_of(rules, has_fragments)) return find_plan(scope);
+  if (std::ranges::none_of(rules, has_fragments)) {
+    PlanPtr whole = find_plan(scope);
+    if (!whole || whole->problems.empty()) return whole;
+  }
   return build(std::move(plan), rules, false);
 }
 
@@ -219,12 +223,12 @@ PlanPtr plan_from(Oid table, const std::string& search_path) {
 
 std::string set_rule_call(const Plan& plan, const Edge& edge, Action action) {
   const bool is_ambiguous = std::ranges::any_of(edges_on(plan, edge.child, InvalidOid), [&](int id) {
-    return plan.edges[id].parent.table != edge.parent.table;
+    return plan.edges[id].declared_parent != edge.declared_parent;
   });
   return "SELECT erasure.set_rule(" + pg::literal(name_of(plan.root ? plan.root->scope : Scope::workspace)) +
          ", " + pg::literal(pg::table_name(edge.declared_on)) + ", " + pg::literal(edge.child.text) + ", " +
          pg::literal(name_of(action)) +
-         (is_ambiguous ? ", parent => " + pg::literal(pg::table_name(edge.parent.table)) : "") + ");";
+         (is_ambiguous ? ", parent => " + pg::literal(pg::table_name(edge.declared_parent)) : "") + ");";
 }
 
 }  // namespace erasure::catalog

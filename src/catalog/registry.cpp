@@ -3,6 +3,7 @@
 #include <array>
 
 #include "erasure/catalog/entries.hpp"
+#include "erasure/catalog/spelling.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
@@ -18,7 +19,7 @@ std::shared_ptr<const Root> read_root(Scope scope) {
   const pg::Result result = pg::query(R"(
       SELECT root, root_name, key_column, undecided = 'delete', max_attempts, registered_by, search_path,
              identity = 'delete', provider, (extract(epoch FROM inline_timeout) * 1000000)::bigint, callback,
-             subject_table, subject_table_name, subject_column, subject_condition, stale
+             subject_table, subject_table_name, subject_column, subject_condition, stale, name_type
       FROM erasure.root_entries WHERE scope = $1)",
                                       {name_of(scope)});
   if (result.empty()) return nullptr;
@@ -26,7 +27,7 @@ std::shared_ptr<const Root> read_root(Scope scope) {
   const StoredTable table{row[0].oid(), row[1].text()};
   auto root = std::make_shared<Root>();
   root->scope = scope;
-  root->table = table.oid;
+  root->table = table.as_it_is().oid;
   root->delete_undecided = row[3].boolean();
   root->max_attempts = static_cast<int>(row[4].integer());
   root->registered_by = row[5].oid();
@@ -37,15 +38,29 @@ std::shared_ptr<const Root> read_root(Scope scope) {
   root->callback = row[10].text();
   watch_constraints(root->table);
 
+  // The keys come first, and apart: guards need them even if the rest is unusable.
+  const StoredTable holder{row[11].oid(), row[12].text()};
+  const bool has_holder = !row[13].is_null();
+  const auto read_keys = [&] {
+    Key key = column_key(table.as_it_is().resolve(), std::vector{row[2].text()});
+    if (has_holder) root->subject_from = column_key(holder.as_it_is().resolve(), std::vector{row[13].text()});
+    root->key = std::move(key);
+  };
+  const auto read_condition = [&] {
+    if (has_holder) root->subject_condition = parse_condition(holder.oid, row[14].text(), root->search_path);
+  };
+  const auto lost_key = pg::trial(read_keys);
+  const std::string respelled = lost_key ? "" : settle_spelling(*root, row[16].text());
+  const auto lost_condition =
+      lost_key || whole_table(holder.oid) != holder.oid ? std::nullopt : pg::trial(read_condition);
+
   const std::string what = std::string("The ") + name_of(scope) + " registration on " + table.current_name();
   root->problem = try_resolving(what, row[15].text(), [&] {
-    // The keys come first: guards need them even if the rest is unusable.
-    if (!pg::table_name(table.oid).empty()) root->key = column_key(table.oid, std::vector{row[2].text()});
-    if (!row[13].is_null()) {
-      const Oid holder = StoredTable{row[11].oid(), row[12].text()}.resolve();
-      root->subject_from = column_key(holder, std::vector{row[13].text()});
-      root->subject_condition = parse_condition(holder, row[14].text(), root->search_path);
-    }
+    if (lost_key || lost_condition) pg::bad_argument((lost_key ? lost_key : lost_condition)->message);
+    if (!respelled.empty()) pg::bad_argument(respelled);
+    if (root->delete_undecided && pg::role_name(root->registered_by).empty())
+      pg::bad_argument("the role that made it was dropped");
+    if (has_holder) holder.resolve();
     table.resolve();
     check_root(*root);
   });

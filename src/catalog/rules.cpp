@@ -1,9 +1,11 @@
 #include "erasure/catalog/edges.hpp"
+#include "erasure/pg/compat.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 
 extern "C" {
 #include "nodes/parsenodes.h"
+#include "parser/parser.h"
 }
 
 namespace erasure::catalog {
@@ -19,7 +21,11 @@ Action default_action(const Plan& plan, const Edge& edge) {
       return Action::detach;
     case FKCONSTR_ACTION_NOACTION:
     case FKCONSTR_ACTION_RESTRICT:
-      return plan.root && plan.root->delete_undecided && !holds_roots ? Action::remove : Action::undecided;
+      // The setting stands for a rule on each such key, so it goes no further than its author's rules could.
+      return plan.root && plan.root->delete_undecided && !holds_roots &&
+                     pg::call(pg::compat::owns_table, plan.root->registered_by, edge.child.table)
+                 ? Action::remove
+                 : Action::undecided;
     default:
       return holds_roots ? Action::undecided : Action::remove;
   }
@@ -208,7 +214,7 @@ const Edge* edge_of_subs(const Plan& plan) {
 std::vector<int> edges_on(const Plan& plan, const Key& child, Oid parent) {
   std::vector<int> ids;
   for (const Edge& edge : plan.edges) {
-    if (edge.declared_on == child.table && (!OidIsValid(parent) || edge.parent.table == parent) &&
+    if (edge.declared_on == child.table && (!OidIsValid(parent) || edge.declared_parent == parent) &&
         same_terms(edge.child, child)) {
       ids.push_back(edge.id);
     }
@@ -225,6 +231,22 @@ void add_rules(Plan& plan, const std::vector<RuleEntry>& rules, bool with_fragme
     add_problem(plan, rule.id, try_resolving(rule.describe(), rule.stale, [&] {
                   rule.child_key.empty() ? add_tombstone(plan, rule) : add_rule(plan, rule, with_fragments);
                 }));
+  }
+}
+
+void keep_stale_tombstone(Plan& plan, const std::vector<RuleEntry>& rules) {
+  for (const RuleEntry& rule : rules) {
+    if (plan.tombstone || !rule.child_key.empty() || rule.child.as_it_is().oid != plan.start) continue;
+    Step& step = plan.tombstone.emplace(Step{Action::anonymize, rule.name, {}, {}, {}});
+    const FragmentSettings settings(rule.search_path);
+    const List* parsed =
+        pg::call(raw_parser, ("UPDATE t SET " + rule.assignments).c_str(), RAW_PARSE_DEFAULT);
+    const List* targets =
+        reinterpret_cast<UpdateStmt*>(static_cast<RawStmt*>(linitial(parsed))->stmt)->targetList;
+    for (int i = 0; i < list_length(targets); ++i) {
+      const std::string column = static_cast<ResTarget*>(list_nth(targets, i))->name;
+      if (find_column(plan.start, column)) step.assignments.columns.push_back(column);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #include "erasure/catalog/plan.hpp"
 #include "erasure/catalog/setup.hpp"
+#include "erasure/catalog/spelling.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
@@ -43,19 +44,21 @@ void register_root(const Root& root, const std::string& subject_condition) {
   };
   change_setup([&] {
     check_may_replace(root.scope);
+    check_spelling(root);
     pg::query("DELETE FROM erasure.root_entries WHERE scope = $1", {name_of(root.scope)});
     pg::query(R"(
         INSERT INTO erasure.root_entries (
           scope, root, root_name, key_column, undecided, max_attempts, identity, provider, inline_timeout, callback,
-          subject_table, subject_table_name, subject_column, subject_condition, registered_by, search_path)
+          subject_table, subject_table_name, subject_column, subject_condition, registered_by, search_path,
+          name_type)
         VALUES ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9 * interval '1 microsecond', nullif($10, ''),
-                nullif($11, 0), nullif($12, ''), nullif($13, ''), nullif($14, ''), $15, $16))",
+                nullif($11, 0), nullif($12, ''), nullif($13, ''), nullif($14, ''), $15, $16, $17))",
               {name_of(root.scope), root.table, pg::table_name(root.table), root.key.columns[0],
                root.delete_undecided ? "delete" : "block", root.max_attempts,
                subject_only(root.delete_identity ? "delete" : "retain"), root.provider,
                subject_only(root.inline_timeout_micros), root.callback, holder, pg::table_name(holder),
                OidIsValid(holder) ? root.subject_from.columns[0] : "", subject_condition, root.registered_by,
-               root.search_path});
+               root.search_path, name_type_of(root)});
   });
   if (OidIsValid(holder) && edge_of_subs(*find_plan(root.scope)) == nullptr) {
     pg::raise(ERRCODE_INVALID_FOREIGN_KEY,

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "erasure/catalog/edges.hpp"
+#include "erasure/catalog/link_tables.hpp"
 #include "erasure/catalog/setup.hpp"
 #include "erasure/core/text.hpp"
 #include "erasure/pg/compat.hpp"
@@ -99,25 +100,26 @@ bool is_callers(const LinkEntry& link) {
   return !is_users_table(link.child.oid) || owns(link.child.oid);
 }
 
-void delete_entry(const std::string& id) {
+void delete_link(const std::string& id) {
   pg::query("DELETE FROM erasure.link_entries WHERE id = $1::uuid", {id});
+  pg::query("DELETE FROM erasure.link_tables WHERE link_id = $1::uuid", {id});
+}
+
+void delete_rule(const std::string& id) {
   pg::query("DELETE FROM erasure.rule_entries WHERE id = $1::uuid", {id});
 }
 
-bool delete_links_like(const LinkEntry& link) {
-  bool found = false;
-  for (const LinkEntry& old : read_links()) {
+std::vector<LinkEntry> links_like(const LinkEntry& link) {
+  std::vector<LinkEntry> links = read_links();
+  std::erase_if(links, [&](const LinkEntry& old) {
     if (old.by_name != link.by_name ||
         (OidIsValid(link.parent.oid) && !names_table(old.parent, link.parent.oid)))
-      continue;
-    if (link.by_name ? core::to_lower(old.child_key) == core::to_lower(link.child_key) && is_callers(old)
-                     : names_table(old.child, link.child.oid) &&
-                           names_key(link.child.oid, old.child_key, link.child_key, link.search_path)) {
-      delete_entry(old.id);
-      found = true;
-    }
-  }
-  return found;
+      return true;
+    return !(link.by_name ? core::to_lower(old.child_key) == core::to_lower(link.child_key) && is_callers(old)
+                          : names_table(old.child, link.child.oid) &&
+                                names_key(link.child.oid, old.child_key, link.child_key, link.search_path));
+  });
+  return links;
 }
 
 bool delete_rules_like(Scope scope, const RuleEntry& rule) {
@@ -126,7 +128,7 @@ bool delete_rules_like(Scope scope, const RuleEntry& rule) {
     if (old.name == rule.name && names_table(old.child, rule.child.oid) &&
         (!OidIsValid(rule.parent.oid) || names_table(old.parent, rule.parent.oid)) &&
         names_key(rule.child.oid, old.child_key, rule.child_key, rule.search_path)) {
-      delete_entry(old.id);
+      delete_rule(old.id);
       found = true;
     }
   }
@@ -141,7 +143,7 @@ void find_edge(Scope scope, RuleEntry& rule) {
   std::vector<std::string> names;
   for (const int id : edges_on(*plan, key, rule.parent.oid)) {
     const Edge& edge = plan->edges[id];
-    if (parents.insert(edge.parent.table).second) names.push_back(pg::table_name(edge.parent.table));
+    if (parents.insert(edge.declared_parent).second) names.push_back(pg::table_name(edge.declared_parent));
     rule.child_key = edge.child.text;
   }
   const std::string what = pg::table_name(key.table) + " (" + key.text + ")";
@@ -175,13 +177,21 @@ void set_link(LinkEntry link) {
     rehearse(link.child.oid, parse_condition(link.child.oid, link.condition, link.search_path), {});
   }
   change_setup([&] {
-    delete_links_like(link);
-    pg::query(R"(
+    const std::vector<LinkEntry> replaced = links_like(link);
+    const pg::Result added =
+        pg::query(R"(
         INSERT INTO erasure.link_entries (by_name, child, child_name, child_key, parent, parent_name, parent_key,
                                           condition, set_by, search_path)
-        VALUES ($1, nullif($2, 0), nullif($3, ''), $4, $5, $6, $7, nullif($8, ''), $9, $10))",
-              {link.by_name, link.child.oid, pg::table_name(link.child.oid), link.child_key, parent.table,
-               pg::table_name(parent.table), parent.text, link.condition, GetUserId(), link.search_path});
+        VALUES ($1, nullif($2, 0), nullif($3, ''), $4, $5, $6, $7, nullif($8, ''), $9, $10)
+        RETURNING id)",
+                  {link.by_name, link.child.oid, pg::table_name(link.child.oid), link.child_key, parent.table,
+                   pg::table_name(parent.table), parent.text, link.condition, GetUserId(), link.search_path});
+    for (const LinkEntry& old : replaced) {
+      // The right to one key of the parent is no right to another in its detached tables.
+      hand_over_tables(old.id, added.scalar().text(), old.parent_key == parent.text);
+      delete_link(old.id);
+    }
+    if (link.by_name) record_reached_tables();
   });
 }
 
@@ -195,11 +205,14 @@ bool drop_link(LinkEntry link) {
   bool found = false;
   change_setup([&] {
     const auto before = find_problems();
-    found = delete_links_like(link);
+    for (const LinkEntry& old : links_like(link)) {
+      delete_link(old.id);
+      found = true;
+    }
     const pg::LatestSnapshot makes_it_visible;
-    // The edge's rules go with it.
+    // The edge's rules go with it. A link by name that cannot take the column over refuses the change.
     for (const auto& [id, problem] : find_problems()) {
-      if (!before.contains(id)) delete_entry(id);
+      if (!before.contains(id)) delete_rule(id);
     }
   });
   return found;
@@ -238,17 +251,19 @@ bool drop_rule(Scope scope, const RuleEntry& rule) {
 std::vector<std::string> drop_stale_entries() {
   const auto problems = find_problems();
   std::vector<std::string> dropped;
-  const auto drop = [&](const std::string& id) {
-    if (!problems.contains(id)) return;
-    delete_entry(id);
-    dropped.push_back(problems.at(id));
-  };
   for (const LinkEntry& link : read_links()) {
-    if (is_callers(link)) drop(link.id);
+    if (!problems.contains(link.id) || !is_callers(link)) continue;
+    // One table that does not fit is no reason to stop erasing from the others.
+    const std::optional<Resolved> rest = resolve_unless_stale(link);
+    if (rest && rest->lost_parents.empty()) continue;
+    rest ? forget_parents(link.id, rest->lost_parents) : delete_link(link.id);
+    dropped.push_back(problems.at(link.id));
   }
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     for (const RuleEntry& rule : read_rules(scope)) {
-      if (!is_users_table(rule.child.oid) || owns(rule.child.oid)) drop(rule.id);
+      if (!problems.contains(rule.id) || (is_users_table(rule.child.oid) && !owns(rule.child.oid))) continue;
+      delete_rule(rule.id);
+      dropped.push_back(problems.at(rule.id));
     }
   }
   return dropped;

@@ -95,11 +95,18 @@ bool means_owner(std::string_view stem) {
 
 bool means_participant(std::string_view stem) {
   const std::string_view verb = stem.substr(0, stem.rfind("_by"));
-  const bool is_passive = verb.size() < stem.size() && (verb.ends_with("ed") || is_one_of(verb, "sent paid"));
+  const bool is_passive =
+      verb.size() < stem.size() && (verb.ends_with("ed") || is_one_of(verb, "sent paid hidden"));
   return (is_passive && !is_one_of(verb, "grouped sorted ordered filtered partitioned blocked replaced")) ||
          is_one_of(stem,
                    "actor creator updater editor assignee assigned_to reviewer approver reporter "
                    "inviter moderator publisher whodunnit");
+}
+
+bool means_maker(std::string_view stem) {
+  return is_one_of(stem.substr(0, stem.rfind("_by")),
+                   "actor creator reporter inviter publisher whodunnit created added authored posted "
+                   "uploaded submitted requested reported invited owned sent");
 }
 
 bool means_tenant(std::string_view stem) {

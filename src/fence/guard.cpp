@@ -34,7 +34,7 @@ bool has_live_holder(const Key& key, const Source& source) {
   });
   const auto layout = layout_of(key.scope);
   return !unparsable && layout->root != nullptr &&
-         std::ranges::any_of(RootRow::find(*layout, source.key, values), is_live);
+         std::ranges::any_of(RootRow::find(*layout, source.key, values, true), is_live);
 }
 
 bool still_drains(Oid table, const Fence& fence) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "erasure/catalog/guard_trigger.hpp"
 #include "erasure/catalog/relations.hpp"
 #include "erasure/fence/layout.hpp"
 #include "erasure/pg/names.hpp"
@@ -30,7 +31,7 @@ namespace {
 
 struct Placed {
   Oid trigger;
-  bool enabled;
+  char firing;
   bool sees_deletes;
 };
 
@@ -45,7 +46,8 @@ void add_leaves(Oid table, std::set<Oid>& leaves) {
 struct Survey {
   bool lacks_guard(Oid table) const {
     const auto guard = placed.find(table);
-    return guard == placed.end() || (roots.contains(table) && !guard->second.sees_deletes);
+    return guard == placed.end() || guard->second.firing == TRIGGER_FIRES_ON_ORIGIN ||
+           (roots.contains(table) && !guard->second.sees_deletes);
   }
 
   std::set<Oid> wanted;
@@ -53,6 +55,17 @@ struct Survey {
   std::map<Oid, Placed> placed;
   bool is_stale = false;  // a link is out of order, so a guard that looks needless may not be
 };
+
+std::map<Oid, Placed> placed_guards() {
+  std::map<Oid, Placed> placed;
+  for (const pg::Row& row :
+       pg::query("SELECT tgrelid, oid, tgenabled::text, tgtype & $1 <> 0 FROM pg_trigger "
+                 "WHERE tgfoid = 'erasure.guard_row()'::regprocedure",
+                 {int32_t{TRIGGER_TYPE_DELETE}})) {
+    placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].text().front(), row[3].boolean()});
+  }
+  return placed;
+}
 
 Survey survey() {
   Survey found;
@@ -67,25 +80,20 @@ Survey survey() {
   found.wanted.insert(found.roots.begin(), found.roots.end());
   // So that ensure_guards hears of a guard that is dropped.
   for (const Oid table : found.wanted) catalog::watch(table);
-  for (const pg::Row& row :
-       pg::query("SELECT tgrelid, oid, tgenabled IN ('A', 'O'), tgtype & $1 <> 0 FROM pg_trigger "
-                 "WHERE tgfoid = 'erasure.guard_row()'::regprocedure",
-                 {int32_t{TRIGGER_TYPE_DELETE}})) {
-    found.placed.emplace(row[0].oid(), Placed{row[1].oid(), row[2].boolean(), row[3].boolean()});
-  }
+  found.placed = placed_guards();
   return found;
 }
 
 // Its lock waits for the writers that are under way without a guard.
-void add_guard(const Survey& found, Oid table) {
-  const int on_delete = found.roots.contains(table) ? TRIGGER_TYPE_DELETE : 0;
+void add_guard(Oid table, bool sees_deletes) {
+  const int on_delete = sees_deletes ? TRIGGER_TYPE_DELETE : 0;
   const Oid function = pg::find_function("erasure.guard_row()");
   const pg::AsRole role(pg::extension_role());
   pg::guard([&] {
     LockRelationOid(table, ShareRowExclusiveLock);
     if (get_rel_relkind(table) == '\0') return;
     auto* statement = makeNode(CreateTrigStmt);
-    statement->trigname = pstrdup(kGuardTrigger);
+    statement->trigname = pstrdup(catalog::kGuardTrigger);
     statement->replace = true;
     statement->row = true;
     statement->timing = TRIGGER_TYPE_AFTER;
@@ -105,7 +113,7 @@ void drop_guard(Oid table, Oid trigger) {
   pg::guard([&] {
     // A needless guard only costs a little time, which is no reason to queue up a table's readers.
     if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) return;
-    if (get_trigger_oid(table, kGuardTrigger, true) != trigger) return;
+    if (get_trigger_oid(table, catalog::kGuardTrigger, true) != trigger) return;
     const ObjectAddress address{TriggerRelationId, trigger, 0};
     performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
     CommandCounterIncrement();
@@ -116,7 +124,7 @@ void refresh(const std::optional<std::set<Oid>>& only) {
   const Survey found = survey();
   const auto concerns = [&](Oid table) { return !only || only->contains(table); };
   for (const Oid table : found.wanted) {
-    if (concerns(table) && found.lacks_guard(table)) add_guard(found, table);
+    if (concerns(table) && found.lacks_guard(table)) add_guard(table, found.roots.contains(table));
   }
   if (found.is_stale) return;
   for (const auto& [table, guard] : found.placed) {
@@ -137,11 +145,19 @@ void refresh_guards(const std::vector<Oid>& tables) {
   if (!leaves.empty()) refresh(leaves);
 }
 
+void rearm_guards(const std::vector<Oid>& tables) {
+  for (const auto& [table, guard] : placed_guards()) {
+    if (guard.firing == TRIGGER_FIRES_ON_ORIGIN && catalog::contains(tables, table))
+      add_guard(table, guard.sees_deletes);
+  }
+}
+
 std::vector<Oid> unguarded_tables() {
   const Survey found = survey();
   std::vector<Oid> tables;
   for (const Oid table : found.wanted) {
-    if (found.lacks_guard(table) || !found.placed.at(table).enabled) tables.push_back(table);
+    if (found.lacks_guard(table) || found.placed.at(table).firing != TRIGGER_FIRES_ALWAYS)
+      tables.push_back(table);
   }
   return tables;
 }
@@ -156,7 +172,7 @@ void ensure_guards() {
   for (const Oid table : found.wanted) {
     if (!found.lacks_guard(table)) continue;
     complete_at.reset();
-    add_guard(found, table);
+    add_guard(table, found.roots.contains(table));
   }
 }
 

@@ -57,7 +57,7 @@ void check_length(Scope scope, const std::string& text) {
 }
 
 Key spell(const catalog::Root& root, const std::string& text) {
-  const Oid type = root.name_key().terms.front().type;
+  const Oid type = root.spelled_as;
   if (type == TEXTOID) return {root.scope, text};
   const Form form(type);
   try {

@@ -4,8 +4,13 @@
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/fence/cached.hpp"
+#include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
 
 namespace erasure::fence {
 namespace {
@@ -14,17 +19,55 @@ bool same_key(const catalog::Key& one, const catalog::Key& other) {
   return one.table == other.table && one.text == other.text;
 }
 
-void add_linked_value(Layout& layout, const catalog::Key& key) {
-  const auto is_it = [&](const Source& known) { return same_key(known.key, key); };
-  if (!same_key(key, layout.root->name_key()) && std::ranges::none_of(layout.linked_values, is_it)) {
-    layout.linked_values.emplace_back(key);
+void add_linked_value(Layout& layout, const Source& source) {
+  const auto is_it = [&](const Source& known) {
+    return same_key(known.key, source.key) &&
+           std::ranges::equal(known.forms, source.forms, {}, &Form::ignores_case, &Form::ignores_case);
+  };
+  const catalog::Key& name = layout.root->name_key();
+  const bool is_name =
+      source.key.text == name.text && (source.key.table == name.table || name.table == layout.root->table);
+  if (!is_name && std::ranges::none_of(layout.linked_values, is_it)) layout.linked_values.push_back(source);
+}
+
+Source names_of(const catalog::Root& root) {
+  Source source(root.name_key());
+  source.forms = {Form(root.spelled_as)};
+  return source;
+}
+
+// The parent's key in the type that the edge compares it as.
+catalog::Key compared_key(const catalog::Edge& edge) {
+  catalog::Key key = edge.parent;
+  for (size_t i = 0; i < key.terms.size(); ++i) {
+    if (!edge.comparisons[i].is_looser_than_parent) continue;
+    const Oid child = edge.child.terms[i].type;
+    catalog::Term& term = key.terms[i];
+    term.type = edge.comparisons[i].child_is_array
+                    ? pg::guard([&] { return getBaseType(get_element_type(child)); })
+                    : child;
+    term.text = term.sql = "((" + term.sql + ")::" + pg::type_name(term.type) + ")";
+    term.column.clear();
+    key.text += " as " + term.text;
+    if (key.is_plain()) key.search_path = pg::kSafeSearchPath;
   }
+  return key;
+}
+
+// A value whose letter case does not matter is fenced as it is stored too, so that its fence outlasts a
+// change of either column to or from citext.
+std::vector<Source> spellings_of(const catalog::Key& key) {
+  std::vector<Source> sources{Source(key)};
+  if (std::ranges::any_of(sources[0].forms, &Form::ignores_case)) {
+    std::ranges::replace_if(sources.emplace_back(key).forms, &Form::ignores_case, Form(TEXTOID));
+  }
+  return sources;
 }
 
 void add_edge(Layout& layout, const catalog::Edge& edge) {
   const catalog::Root& root = *layout.root;
   const bool by_name = same_key(edge.parent, root.name_key());
-  const bool to_root = edge.parent.table == root.table;
+  const bool to_root = edge.declared_parent == root.table;
   if (!by_name && !to_root) return;
   // A foreign key stops the write once its parent is gone. A tombstone never goes, and a workspace's
   // row stays through a reset and until the end of a deletion.
@@ -32,10 +75,18 @@ void add_edge(Layout& layout, const catalog::Edge& edge) {
   const bool needs_parent = edge.is_foreign_key() && edge.enforced;
   if (needs_parent && !parent_stays) return;
 
-  layout.references[edge.child.table].push_back({root.scope, by_name ? Kind::name : Kind::value, edge.child,
-                                                 edge.condition, edge.comparisons, Source(edge.parent),
-                                                 needs_parent});
-  add_linked_value(layout, edge.parent);
+  const auto refer = [&](Kind kind, const Source& source) {
+    layout.references[edge.child.table].push_back(
+        {root.scope, kind, edge.child, edge.condition, edge.comparisons, source, needs_parent});
+  };
+  const catalog::Key key = compared_key(edge);
+  if (by_name) refer(Kind::name, names_of(root));
+  if (by_name && same_key(key, edge.parent)) return;
+  for (const Source& source : spellings_of(key)) {
+    // An heir's values are fenced like the root's own, whose edge looks them all up.
+    if (edge.parent.table == edge.declared_parent) refer(Kind::value, source);
+    add_linked_value(layout, source);
+  }
 }
 
 // A link by name may have no table yet. The values must be fenced all the same, for the tables to come.
@@ -45,7 +96,9 @@ void add_future_links(Layout& layout) {
                                        {layout.root->table})) {
     // One that no longer parses is among the plan's problems, and stops erasures.
     pg::trial([&] {
-      add_linked_value(layout, catalog::parse_key(layout.root->table, link[0].text(), link[1].text()));
+      for (const Source& source :
+           spellings_of(catalog::parse_key(layout.root->table, link[0].text(), link[1].text())))
+        add_linked_value(layout, source);
     });
   }
 }
@@ -73,16 +126,17 @@ Layout build(Scope scope) {
 
   const catalog::Key& name = root.name_key();
   layout.references[name.table].push_back(
-      {scope, Kind::name, name, root.subject_condition, {catalog::Comparison{}}, Source(name)});
+      {scope, Kind::name, name, root.subject_condition, {catalog::Comparison{}}, names_of(root)});
   for (const catalog::Edge& edge : layout.plan->edges) add_edge(layout, edge);
   if (!root.subject_from.terms.empty()) layout.subject_edge = catalog::edge_of_subs(*layout.plan);
   add_future_links(layout);
   find_further_roots(layout);
 
   // With subject_from, this is what marks a row whose subs a purge has deleted already.
-  add_linked_value(layout, root.key);
+  add_linked_value(layout, Source(root.key));
   layout.anchor_columns = root.key.columns;
   for (const Source& source : layout.linked_values) {
+    if (source.key.table != root.table) continue;
     layout.anchor_columns.insert(layout.anchor_columns.end(), source.key.columns.begin(),
                                  source.key.columns.end());
   }

@@ -32,7 +32,7 @@ std::string equals(const catalog::Term& term, const std::string& value) {
 }
 
 pg::Result select(const catalog::Key& what, const std::string& condition, const pg::Row& values,
-                  std::initializer_list<std::string> search_paths) {
+                  std::initializer_list<std::string> search_paths, bool with_heirs = false) {
   std::string search_path = pg::kSafeSearchPath;
   for (const std::string& path : search_paths) {
     if (!path.empty()) search_path = path;
@@ -40,10 +40,10 @@ pg::Result select(const catalog::Key& what, const std::string& condition, const 
   std::vector<std::string> terms;
   terms.reserve(what.terms.size());
   for (const catalog::Term& term : what.terms) terms.push_back(term.sql);
-  return pg::query_as(
-      catalog::owner_of(what.table), search_path,
-      "SELECT " + pg::join(terms) + " FROM " + catalog::from_item(what.table) + " WHERE " + condition, values,
-      SECURITY_NOFORCE_RLS);
+  const std::string from = with_heirs ? pg::table_name(what.table) : catalog::from_item(what.table);
+  return pg::query_as(catalog::owner_of(what.table), search_path,
+                      "SELECT " + pg::join(terms) + " FROM " + from + " WHERE " + condition, values,
+                      SECURITY_NOFORCE_RLS);
 }
 
 std::string spell(const pg::Value& value) {
@@ -65,16 +65,23 @@ catalog::Key RootRow::columns(const Layout& layout) {
   return key;
 }
 
-std::vector<RootRow> RootRow::find(const Layout& layout, const catalog::Key& by, const pg::Row& values) {
+std::vector<RootRow> RootRow::find(const Layout& layout, const catalog::Key& by, const pg::Row& values,
+                                   bool with_heirs) {
   std::vector<std::string> conditions;
   for (size_t i = 0; i < by.terms.size(); ++i) conditions.push_back(equals(by.terms[i], placeholder(i)));
   const catalog::Key what = columns(layout);
   std::vector<RootRow> rows;
   for (const pg::Row& row :
-       select(what, pg::join(conditions, " AND "), values, {what.search_path, by.search_path})) {
+       select(what, pg::join(conditions, " AND "), values, {what.search_path, by.search_path}, with_heirs)) {
     rows.emplace_back(layout, row);
   }
   return rows;
+}
+
+std::string RootRow::spell_key() const {
+  const catalog::Root& root = *layout_->root;
+  if (!root.subject_from.terms.empty() || root.spelled_as == key().type()) return spell(key());
+  return Form(root.spelled_as).fold(Form(key().type()).print(key().datum()));
 }
 
 pg::Row RootRow::primary_key() const {
@@ -84,7 +91,7 @@ pg::Row RootRow::primary_key() const {
 std::vector<Key> RootRow::names() const {
   const catalog::Root& root = *layout_->root;
   std::vector<Key> names;
-  if (root.subject_from.terms.empty() && !key().is_null()) names.push_back({root.scope, spell(key())});
+  if (root.subject_from.terms.empty() && !key().is_null()) names.push_back({root.scope, spell_key()});
   if (layout_->subject_edge == nullptr) return names;
 
   const catalog::Edge& edge = *layout_->subject_edge;
@@ -106,11 +113,11 @@ std::vector<Key> RootRow::names() const {
 std::optional<Key> RootRow::anchor() const {
   if (key().is_null()) return std::nullopt;
   const catalog::Root& root = *layout_->root;
-  return Key{root.scope, spell(key()), root.subject_from.terms.empty() ? Kind::name : Kind::value};
+  return Key{root.scope, spell_key(), root.subject_from.terms.empty() ? Kind::name : Kind::value};
 }
 
 Key RootRow::tombstone() const {
-  Key mark{layout_->root->scope, key().is_null() ? "" : spell(key()), Kind::tombstone};
+  Key mark{layout_->root->scope, key().is_null() ? "" : spell_key(), Kind::tombstone};
   for (const pg::Value& value : primary_key()) {
     mark.text += kTermSeparator;
     if (!value.is_null()) mark.text += spell(value);

@@ -28,15 +28,36 @@ void forget(Oid table, const std::optional<std::string>& name, const std::vector
 }
 
 void remember(Oid table, const std::string& name, const char* setting) {
-  pg::query("INSERT INTO erasure.export_entries VALUES ($1::regclass, $2, $3, $4) ON CONFLICT DO NOTHING",
+  pg::query("INSERT INTO erasure.export_entries VALUES ($1::regclass, $2, $3, $4)",
             {table, pg::table_name(table), name, setting});
+}
+
+// An heir's own settings come first, and of its ancestors' an exclusion.
+void pass_to_heirs(const catalog::Plan& plan, ExportSettings& settings) {
+  const auto own = settings.tables;
+  for (const auto& [table, said] : own) {
+    if (catalog::is_partitioned(table)) continue;
+    for (const Oid heir : catalog::descendants(table, NoLock)) {
+      TableSettings& inherited = settings.tables[heir];
+      inherited.excluded = inherited.excluded || said.excluded;
+      for (const auto& [column, is_exported] : said.columns) {
+        if (own.contains(heir) && own.at(heir).columns.contains(column)) continue;
+        inherited.columns.try_emplace(column, true).first->second &= is_exported;
+      }
+      const auto has_edge = [&](const std::string& key) { return has_edge_on(plan, heir, key); };
+      if (!inherited.owner_keys && said.owner_keys && std::ranges::all_of(*said.owner_keys, has_edge))
+        inherited.owner_keys = said.owner_keys;
+    }
+  }
 }
 
 }  // namespace
 
 ExportSettings read_export_settings(const catalog::Plan& plan) {
   ExportSettings settings;
-  for (const pg::Row& row : pg::query("SELECT relation::oid, name, setting FROM erasure.export_settings")) {
+  // A rename can leave a column both included and excluded. The exclusion comes last, and wins.
+  for (const pg::Row& row :
+       pg::query("SELECT relation::oid, name, setting FROM erasure.export_settings ORDER BY setting DESC")) {
     const Oid table = row[0].oid();
     const std::string& name = row[1].text();
     const std::string& setting = row[2].text();
@@ -61,6 +82,7 @@ ExportSettings read_export_settings(const catalog::Plan& plan) {
                               "SELECT erasure.reset_export(" + pg::literal(pg::table_name(table)) + ", " +
                                   pg::literal(name) + ");"});
   }
+  pass_to_heirs(plan, settings);
   return settings;
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/fence/fences.hpp"
@@ -15,11 +16,14 @@
 #include "erasure/operations/workspace.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
+#include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
 #include "erasure/sweep/remote_snapshots.hpp"
+#include "erasure/sweep/walk.hpp"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "executor/spi.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -32,15 +36,23 @@ using catalog::Scope;
 
 constexpr long kRowsPerFetch = 10000;
 
-// A name that the ledger fences and that this database has never heard of being fenced.
+// A key that the ledger fences and that this database has never heard of being fenced.
 struct Unknown {
   core::Digest hash;
   jobs::OperationId operation;
   bool lifted;
+  bool requested;  // the operation was for this name, and did not merely take its row along
 };
-static_assert(sizeof(Unknown) == 49, "find_unknown packs these in SQL");
+static_assert(sizeof(Unknown) == 50, "find_unknown packs these in SQL");
 
 struct Outcome {
+  void block(const jobs::OperationId& operation, const std::string& reason) {
+    if (!blocked.insert(operation).second) return;
+    blocked_operations.push_back(jobs::to_string(operation));
+    blocked_reasons.push_back(reason);
+  }
+
+  std::set<jobs::OperationId> blocked;
   int64_t erased = 0;
   std::vector<std::string> blocked_operations;
   std::vector<std::string> blocked_reasons;
@@ -68,32 +80,41 @@ void check(const pg::Value& entries) {
 }
 
 // Sorted by hash. One packed value keeps a million entries small.
-std::vector<Unknown> find_unknown(const pg::Value& entries, Scope scope) {
+std::vector<Unknown> find_unknown(const pg::Value& entries, Scope scope, fence::Kind kind) {
   const pg::Value packed = pg::query(R"(
-      SELECT string_agg(key_hash || uuid_send(operation_id) || boolsend(lifted_at IS NOT NULL), ''
-                        ORDER BY key_hash, lifted_at IS NOT NULL)
-      FROM erasure.read_ledger($1) e
-      WHERE scope = $2 AND kind = 'name'
-        AND NOT EXISTS (SELECT FROM erasure.fences f WHERE f.key_hash = e.key_hash AND f.permanent)
-        AND NOT EXISTS (SELECT FROM erasure.lifted_fences l
-                        WHERE l.key_hash = e.key_hash AND l.operation_id = e.operation_id))",
-                                     {entries, name_of(scope)})
+      WITH unknown AS (
+        SELECT * FROM erasure.read_ledger($1) e
+        WHERE scope = $2
+          AND NOT EXISTS (SELECT FROM erasure.fences f WHERE f.key_hash = e.key_hash AND f.permanent)
+          AND NOT EXISTS (SELECT FROM erasure.lifted_fences l
+                          WHERE l.key_hash = e.key_hash AND l.operation_id = e.operation_id))
+      SELECT string_agg(key_hash || uuid_send(operation_id) || boolsend(lifted_at IS NOT NULL) || boolsend(requested),
+                        '' ORDER BY key_hash, lifted_at IS NOT NULL)
+      FROM unknown e
+      WHERE kind = $3 AND EXISTS (SELECT FROM unknown n WHERE n.operation_id = e.operation_id AND n.kind = 'name'))",
+                                     {entries, name_of(scope), name_of(kind)})
                                .scalar();
   std::vector<Unknown> unknown(packed.text().size() / sizeof(Unknown));
   if (!unknown.empty()) std::memcpy(unknown.data(), packed.text().data(), packed.text().size());
   return unknown;
 }
 
-// Streams every name that a table's rows hold through one reference.
-void visit_names(const fence::Reference& reference, const std::function<void(std::string)>& visit) {
-  const catalog::Key& key = reference.child;
-  const catalog::Term& term = key.terms.front();
-  const bool is_array = reference.comparisons.front().child_is_array;
-  const fence::Form form(is_array ? pg::call(get_element_type, term.type) : term.type);
-  const std::string sql = "SELECT " + (is_array ? "pg_catalog.unnest(" + term.sql + ")" : term.sql) +
-                          " FROM " + catalog::from_item(key.table) +
-                          (reference.condition.empty() ? "" : " WHERE " + reference.condition.sql);
-  const std::string& path = key.is_plain() ? reference.condition.search_path : key.search_path;
+// The entry for a key, preferring one that still stands.
+const Unknown* find_entry(const std::vector<Unknown>& unknown, const fence::Key& key) {
+  const Unknown* entry = nullptr;
+  for (const core::Digest& hash : fence::hashes_of(key)) {
+    const auto found = std::ranges::lower_bound(unknown, hash, {}, &Unknown::hash);
+    if (found != unknown.end() && found->hash == hash && (entry == nullptr || entry->lifted)) entry = &*found;
+  }
+  return entry;
+}
+
+// Streams a select list over the rows of the key's table.
+void visit_rows(const catalog::Key& key, const std::string& select_list, const catalog::Fragment& condition,
+                const std::function<void(const Datum*, const bool*)>& visit) {
+  const std::string sql = "SELECT " + select_list + " FROM " + catalog::from_item(key.table) +
+                          (condition.empty() ? "" : " WHERE " + condition.sql);
+  const std::string& path = key.is_plain() ? condition.search_path : key.search_path;
 
   const pg::AsRole role(catalog::owner_of(key.table), SECURITY_NOFORCE_RLS | SECURITY_RESTRICTED_OPERATION);
   const pg::Settings settings(path.empty() ? pg::kSafeSearchPath : path);
@@ -106,10 +127,11 @@ void visit_names(const fence::Reference& reference, const std::function<void(std
     SPITupleTable* rows = SPI_tuptable;
     count = rows->numvals;
     const pg::ScratchMemory scratch;
+    auto* values = static_cast<Datum*>(pg::call(palloc, key.terms.size() * sizeof(Datum)));
+    auto* nulls = static_cast<bool*>(pg::call(palloc, key.terms.size() * sizeof(bool)));
     for (uint64 i = 0; i < count; ++i) {
-      bool is_null = false;
-      const Datum value = pg::call(SPI_getbinval, rows->vals[i], rows->tupdesc, 1, &is_null);
-      if (!is_null) visit(reference.parent.forms.front().fold(form.print(value)));
+      pg::call(heap_deform_tuple, rows->vals[i], rows->tupdesc, values, nulls);
+      visit(values, nulls);
     }
     pg::call(SPI_freetuptable, rows);
   }
@@ -118,57 +140,78 @@ void visit_names(const fence::Reference& reference, const std::function<void(std
 }
 
 // One pass over the root, and over each table that can name a subject which has no root row.
-std::map<fence::Key, Unknown> find_present(Scope scope, const std::vector<Unknown>& unknown) {
-  std::map<fence::Key, Unknown> present;
-  const auto match = [&](std::string text) {
-    const fence::Key key{scope, std::move(text)};
-    for (const core::Digest& hash : fence::hashes_of(key)) {
-      const auto found = std::ranges::lower_bound(unknown, hash, {}, &Unknown::hash);
-      if (found == unknown.end() || found->hash != hash) continue;
-      Unknown& entry = present.try_emplace(key, *found).first->second;
-      if (entry.lifted) entry = *found;
-    }
-  };
+void find_present(const pg::Value& entries, Scope scope, std::map<fence::Key, Unknown>& present) {
+  const std::vector<Unknown> unknown = find_unknown(entries, scope, fence::Kind::name);
+  if (unknown.empty()) return;
+  catalog::usable_plan(scope);
   const auto layout = fence::layout_of(scope);
   for (const auto& [table, references] : layout->references) {
     for (const fence::Reference& reference : references) {
-      if (reference.kind == fence::Kind::name && !reference.needs_parent) visit_names(reference, match);
+      if (reference.kind != fence::Kind::name || reference.needs_parent) continue;
+      const catalog::Term& term = reference.child.terms.front();
+      const bool is_array = reference.comparisons.front().child_is_array;
+      const fence::Form form(is_array ? pg::call(get_element_type, term.type) : term.type);
+      visit_rows(reference.child, is_array ? "pg_catalog.unnest(" + term.sql + ")" : term.sql,
+                 reference.condition, [&](const Datum* values, const bool* nulls) {
+                   if (nulls[0]) return;
+                   const fence::Key key{scope, reference.parent.forms.front().fold(form.print(values[0]))};
+                   if (const Unknown* entry = find_entry(unknown, key)) present.try_emplace(key, *entry);
+                 });
     }
   }
-  return present;
 }
 
 void erase_again(const fence::Key& key, const Unknown& entry) {
   // With its first id, the operation answers the status calls that clients already make.
-  const auto operation = jobs::find_receipt(entry.operation) ? jobs::new_operation_id() : entry.operation;
+  const bool keeps_id = entry.requested && !jobs::find_receipt(entry.operation);
+  const auto operation = keeps_id ? entry.operation : jobs::new_operation_id();
+  if (!entry.requested) {
+    pg::query("INSERT INTO erasure.replayed_fences VALUES ($1, $2, false)",
+              {pg::Value::bytea(core::as_bytes(fence::hash_of(key))), fence::as_value(operation)});
+  }
   if (key.scope == Scope::workspace) {
     operations::delete_workspace_again(key, operation);
     return;
   }
-  operations::erase_subject_again(key, operation, entry.lifted);
+  // An operation deletes the account of nobody whose row it merely takes along.
+  operations::erase_subject_again(key, operation, entry.lifted || !entry.requested);
   if (entry.lifted) operations::drop_all_fences(key);
 }
 
-void replay_scope(const pg::Value& entries, Scope scope, Outcome& outcome) {
-  const std::vector<Unknown> unknown = find_unknown(entries, scope);
+void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome) {
+  pg::check_interrupts();
+  // An earlier erasure may have taken this one along.
+  if (std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0)
+    return;
+  try {
+    const pg::ScratchMemory scratch;
+    pg::subtransaction([&] { erase_again(key, entry); });
+    ++outcome.erased;
+  } catch (const pg::Error& error) {
+    if (error.code != pg::kBlocked) throw;
+    outcome.block(entry.operation, error.detail);
+  }
+}
+
+// A root row that has an erased row's id or address may be that row, before its key was changed. It may
+// also be someone else's, so it is reported and left.
+void find_renamed(const pg::Value& entries, Scope scope, Outcome& outcome) {
+  const std::vector<Unknown> unknown = find_unknown(entries, scope, fence::Kind::value);
   if (unknown.empty()) return;
-  catalog::usable_plan(scope);
-  for (const auto& found : find_present(scope, unknown)) {
-    pg::check_interrupts();
-    // An earlier erasure may have taken this one along.
-    if (std::ranges::count(fence::find_fences(found.first), fence::Duration::permanent,
-                           &fence::Fence::duration) > 0) {
-      continue;
-    }
-    try {
-      const pg::ScratchMemory scratch;
-      pg::subtransaction([&] { erase_again(found.first, found.second); });
-      ++outcome.erased;
-    } catch (const pg::Error& error) {
-      if (error.code != pg::kBlocked) throw;
-      outcome.blocked_operations.push_back(jobs::to_string(found.second.operation));
-      outcome.blocked_reasons.push_back(error.detail);
-    }
+  const auto layout = fence::layout_of(scope);
+  for (const fence::Source& source : layout->linked_values) {
+    std::vector<std::string> terms;
+    terms.reserve(source.key.terms.size());
+    for (const catalog::Term& term : source.key.terms) terms.push_back(term.sql);
+    visit_rows(source.key, pg::join(terms), {}, [&](const Datum* values, const bool* nulls) {
+      const auto text = source.spell(values, nulls);
+      const Unknown* entry = text ? find_entry(unknown, {scope, *text, fence::Kind::value}) : nullptr;
+      if (entry == nullptr) return;
+      outcome.block(entry->operation,
+                    "A row of " + pg::table_name(source.key.table) + " has the same " +
+                        pg::join(source.key.columns) +
+                        " as the erased one, under another key. Its key may have changed since the backup.");
+    });
   }
 }
 
@@ -183,6 +226,12 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
         ON CONFLICT DO NOTHING RETURNING key_hash, operation_id)
       DELETE FROM erasure.fences WHERE (key_hash, operation_id) IN (TABLE lifted))",
             parameters);
+  pg::query(R"(
+      INSERT INTO erasure.replayed_fences
+      SELECT key_hash, operation_id, true FROM erasure.read_ledger($1) e
+      WHERE requested AND NOT EXISTS (SELECT FROM erasure.receipts r WHERE r.operation_id = e.operation_id)
+      ON CONFLICT DO NOTHING)",
+            {entries});
   const pg::Result fenced = pg::query(R"(
       WITH added AS (
         INSERT INTO erasure.fences
@@ -216,7 +265,18 @@ std::string replay_ledger(Datum entries) {
     fence::lock_whole_scope(scope);
   }
   Outcome outcome;
-  for (const Scope scope : fence::kScopes) replay_scope(ledger, scope, outcome);
+  std::map<fence::Key, Unknown> present;
+  sweep::hide_row_values([&] {
+    for (const Scope scope : fence::kScopes) find_present(ledger, scope, present);
+  });
+  for (const bool requested : {true, false}) {
+    for (const auto& [key, entry] : present) {
+      if (entry.requested == requested) replay_entry(key, entry, outcome);
+    }
+  }
+  sweep::hide_row_values([&] {
+    for (const Scope scope : fence::kScopes) find_renamed(ledger, scope, outcome);
+  });
   const int64_t fenced = copy_fences(ledger, outcome);
   return pg::query(R"(
       SELECT jsonb_build_object('erased', $1, 'fenced', $2, 'blocked',

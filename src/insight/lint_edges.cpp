@@ -78,7 +78,7 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
                        child->oid,
                        in_scope(plan, edge.describe()),
                        edge.describe() + " sets " + pg::quote(name) + " to NULL, which ",
-                       rule_call(plan, edge.declared_on, edge.child.text, edge.parent.table, instead)};
+                       rule_call(plan, edge.declared_on, edge.child.text, edge.declared_parent, instead)};
     if (column->not_null) {
       finding.message += "the column does not allow.";
       linter.add(finding);
@@ -115,7 +115,12 @@ void check_index(Linter& linter, const Edge& edge) {
                   pg::join(terms) + ");"});
 }
 
-bool can_be_foreign_key(const Linter& linter, const Edge& edge) {
+bool can_be_foreign_key(const Linter& linter, const Plan& plan, const Edge& edge) {
+  // A foreign key would refuse the rows that refer to the parent's heirs.
+  for (const int id : plan.table(edge.child.table).references) {
+    const Edge& other = plan.edges[id];
+    if (other.declared_parent == edge.parent.table && other.parent.table != edge.parent.table) return false;
+  }
   const Relation* child = linter.find(edge.child.table);
   const Relation* parent = linter.find(edge.parent.table);
   const bool compares_plainly = std::ranges::none_of(edge.comparisons, [](const auto& term) {
@@ -129,7 +134,7 @@ bool can_be_foreign_key(const Linter& linter, const Edge& edge) {
 }
 
 void check_guard(Linter& linter, const Plan& plan, const Edge& edge) {
-  if (edge.is_foreign_key() || edge.parent.table == plan.start ||
+  if (edge.is_foreign_key() || edge.parent.table != edge.declared_parent || edge.parent.table == plan.start ||
       edge.parent.table == plan.root->name_key().table || linter.is_covered(plan, edge.child.table)) {
     return;
   }
@@ -149,7 +154,7 @@ void check_guard(Linter& linter, const Plan& plan, const Edge& edge) {
                          " is a link below the root: nothing refuses a row that is written to it "
                          "during or after the erasure.",
                      ""};
-  if (can_be_foreign_key(linter, edge)) {
+  if (can_be_foreign_key(linter, plan, edge)) {
     finding.fix = "ALTER TABLE " + pg::table_name(edge.child.table) + " ADD FOREIGN KEY (" +
                   pg::quote(edge.child.terms[0].column) + ") REFERENCES " +
                   pg::table_name(edge.parent.table) + " (" + pg::quote(edge.parent.terms[0].column) +

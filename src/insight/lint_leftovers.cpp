@@ -63,7 +63,7 @@ void report_left(Linter& linter, const Plan& plan, const Relation& table, const 
               rows + "what looks like personal data: " + pg::join(names) + ".",
               edge == nullptr
                   ? rule_call(plan, table.oid, "", InvalidOid, step)
-                  : rule_call(plan, edge->declared_on, edge->child.text, edge->parent.table, step)});
+                  : rule_call(plan, edge->declared_on, edge->child.text, edge->declared_parent, step)});
 }
 
 // Whose data a column holds is told by its name: author_email is the author's, and a bare email is the
@@ -190,7 +190,7 @@ void check_orphans(Linter& linter) {
       linter.add({Severity::warning, "orphaned_parent", parent->oid, in_scope(*plan, edge.describe()),
                   "Rows of " + pg::table_name(parent->oid) +
                       " stay when the last row that uses them through " + edge.describe() + " is erased.",
-                  rule_call(*plan, edge.declared_on, edge.child.text, parent->oid, step)});
+                  rule_call(*plan, edge.declared_on, edge.child.text, edge.declared_parent, step)});
     }
   }
 }

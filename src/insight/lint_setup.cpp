@@ -1,6 +1,8 @@
 // Checks of the set-up itself: registrations, rules, secrets, guards, and what runs the jobs.
 #include <algorithm>
 
+#include "erasure/catalog/edges.hpp"
+#include "erasure/catalog/guard_trigger.hpp"
 #include "erasure/catalog/secrets.hpp"
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/key.hpp"
@@ -43,6 +45,25 @@ void report_unregistered(Linter& linter) {
   linter.add(finding);
 }
 
+void report_problems(Linter& linter, const catalog::Plan& plan) {
+  if (plan.problems.empty()) return;
+  std::vector<std::string> misfits;
+  for (const catalog::LinkEntry& link : catalog::read_links()) {
+    if (!plan.problem_by_entry.contains(link.id)) continue;
+    const auto rest = catalog::resolve_unless_stale(link);
+    if (rest && rest->lost_parents.empty()) misfits.push_back(plan.problem_by_entry.at(link.id));
+  }
+  for (const std::string& problem : plan.problems) {
+    const bool is_misfit = catalog::contains(misfits, problem);
+    linter.add({Severity::error, "stale_rule", InvalidOid, problem,
+                is_misfit ? problem : problem + " If its data lives on elsewhere, set it again there.",
+                is_misfit
+                    ? fix_outside_sql("Mend the table that the message names. The link holds for the others.",
+                                      "stale_rule")
+                    : "SELECT erasure.drop_stale_rules();"});
+  }
+}
+
 void check_staleness(Linter& linter) {
   bool registered = false;
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
@@ -61,11 +82,7 @@ void check_staleness(Linter& linter) {
                   error->detail + " " + error->hint,
                   fix_outside_sql("Add the resource again, or drop it, as the message says.", "stale_rule")});
     }
-    for (const std::string& problem : plan->problems) {
-      linter.add({Severity::error, "stale_rule", InvalidOid, problem,
-                  problem + " If its data lives on elsewhere, set it again there.",
-                  "SELECT erasure.drop_stale_rules();"});
-    }
+    report_problems(linter, *plan);
   }
   if (linter.plans.empty()) return;
   for (const StaleSetting& stale : read_export_settings(*linter.plans.front()).stale) {
@@ -128,8 +145,8 @@ void check_guards(Linter& linter) {
     linter.add(
         {Severity::error, "missing_guard", table, name,
          "The guard trigger on " + name + " is missing or disabled, so erased data can be written again.",
-         "SELECT erasure.refresh_guards();\nALTER TABLE " + name + " ENABLE TRIGGER " +
-             pg::quote(fence::kGuardTrigger) + ";"});
+         "SELECT erasure.refresh_guards();\nALTER TABLE " + name + " ENABLE ALWAYS TRIGGER " +
+             pg::quote(catalog::kGuardTrigger) + ";"});
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "erasure/catalog/relations.hpp"
+#include "erasure/core/naming.hpp"
 #include "erasure/insight/export.hpp"
 #include "erasure/insight/preview.hpp"
 #include "erasure/pg/names.hpp"
@@ -58,24 +59,37 @@ bool stands_for_person(const Plan& plan, Oid table) {
   return has_person && catalog::is_unique(table, columns);
 }
 
+// A key such as approved_by or assignee_id, whose person only had a part in the row.
+bool names_participant(const Edge& edge) {
+  if (edge.child.columns.empty()) return false;
+  const std::string stem = core::reference_stem(core::snake_case(edge.child.columns.back())).value_or("");
+  return core::means_participant(stem) && !core::means_maker(stem);
+}
+
 // By convention the owner comes first: sender before recipient, follower before followee.
 std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
+  const auto is_direct = [&](const Edge* edge) { return edge->declared_parent == plan.start; };
   std::vector<const Edge*> edges;
-  const auto collect = [&](auto is_person) {
-    for (const int id : plan.table(table).references) {
-      if (is_person(plan.edges[id].parent.table)) edges.push_back(&plan.edges[id]);
-    }
+  for (const int id : plan.table(table).references) {
+    const Edge& edge = plan.edges[id];
+    if (is_direct(&edge) || (edge.declared_parent != table && stands_for_person(plan, edge.declared_parent)))
+      edges.push_back(&edge);
+  }
+  // Where some edge passes the test, drops the others among those that `competes` selects.
+  const auto prefer = [&](auto test, auto competes) {
+    if (std::ranges::any_of(edges, test))
+      std::erase_if(edges, [&](const Edge* edge) { return competes(edge) && !test(edge); });
   };
-  collect([&](Oid parent) { return parent == plan.start; });
-  if (edges.empty()) collect([&](Oid parent) { return parent != table && stands_for_person(plan, parent); });
+  const auto any = [](const Edge* /*edge*/) { return true; };
+  prefer([](const Edge* edge) { return !names_participant(*edge); }, any);
+  // An edge that only detaches counts where the table has no better one.
+  prefer([&](const Edge* edge) { return is_direct(edge) && is_strong(*edge); }, any);
+  prefer([&](const Edge* edge) { return !is_direct(edge) && is_strong(*edge); }, std::not_fn(is_direct));
   std::ranges::stable_sort(edges, {}, [&](const Edge* edge) {
     const auto& columns = edge->child.columns;
-    return std::pair(!is_strong(*edge),
+    return std::pair(!is_direct(edge),
                      columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()));
   });
-  // An edge that only detaches (an assignee, a reviewer) counts where the table has no better one.
-  const auto strong = std::ranges::count_if(edges, [](const Edge* edge) { return is_strong(*edge); });
-  if (!edges.empty()) edges.resize(std::max<size_t>(strong, 1));
   return edges;
 }
 
@@ -97,7 +111,10 @@ Owners owners_of(const Plan& plan, Oid table, const ExportSettings& settings) {
 
 void rewrite_owner(Edge& edge, const Edge& original, const Owners& owners) {
   for (const Edge* earlier : owners.edges) {
-    if (earlier == &original || owners.declared) break;
+    // A link's edges to the parent and to its heirs are one key.
+    if (owners.declared ||
+        (earlier->child.text == original.child.text && earlier->declared_parent == original.declared_parent))
+      break;
     require_nobody_in(edge.condition, *earlier);
   }
   // What hangs below a row that merely names the person, such as a company that they created, is not theirs.
@@ -133,7 +150,7 @@ bool rewrite(Edge& edge, const Edge& original, const Plan& plan, const Owners& o
     rewrite_owner(edge, original, owners);
     return true;
   }
-  if (edge.parent.table == plan.start || std::ranges::none_of(edge.steps, follows)) return false;
+  if (edge.declared_parent == plan.start || std::ranges::none_of(edge.steps, follows)) return false;
   rewrite_lower(edge, owners);
   return true;
 }

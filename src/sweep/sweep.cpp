@@ -61,64 +61,7 @@ const Edge& edge_to_root(const catalog::Plan& plan) {
   return *found;
 }
 
-}  // namespace
-
-int64_t Report::rows_deleted() const {
-  int64_t total = 0;
-  for (const Count& count : counts) total += count.action == Action::remove ? count.rows : 0;
-  return total;
-}
-
-Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
-  pg::call(PreventCommandIfReadOnly, "an erasure");
-  const CommandId baseline = new_baseline();
-  Writer writer;
-  std::optional<Report> report;
-  hide_row_values([&] {
-    while (!report)
-      report = walk_from_root(locked_plan(scope, RowExclusiveLock), key, baseline, writer, {.taps = &taps});
-  });
-  return unless_blocked(std::move(report));
-}
-
-Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& taps) {
-  const PlanPtr plan = locked_plan(Scope::subject, RowExclusiveLock);
-  const catalog::Key& subs = plan->root->subject_from;
-  std::optional<Report> report;
-  hide_row_values([&] {
-    const pg::ScratchMemory scratch;
-    Reader reader(RowExclusiveLock, new_baseline());
-    Writer writer;
-    Walk walk(plan, reader, writer, {.taps = &taps});
-    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
-    report = walk.finish();
-  });
-  return unless_blocked(std::move(report));
-}
-
-Report dry_run(const PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps) {
-  Writer unused;
-  return walk_from_root(plan, key, new_baseline(), unused, {.is_dry = true, .taps = &taps}).value();
-}
-
-Report dry_run(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
-  return dry_run(locked_plan(scope, AccessShareLock), key, taps);
-}
-
-bool read_root(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
-  const auto root = catalog::usable_root(scope);
-  const pg::ScratchMemory scratch;
-  Reader reader(AccessShareLock, new_baseline());
-  return Anchor(*root, reader, key).find([&](const Rows& rows) {
-    for (const Tap& tap : taps) {
-      if (tap.key.table != root->table) continue;
-      reader.project(rows, tap.key,
-                     [&](RowId /*row*/, const Datum* values, const bool* nulls) { tap.sink(values, nulls); });
-    }
-  });
-}
-
-Account find_account(const std::string& subject, bool lock) {
+Account read_account(const std::string& subject, bool lock) {
   const PlanPtr plan = locked_plan(Scope::subject, lock ? RowExclusiveLock : AccessShareLock);
   const catalog::Root& root = *plan->root;
   const Edge& edge = edge_to_root(*plan);
@@ -166,6 +109,72 @@ Account find_account(const std::string& subject, bool lock) {
     });
     return account;
   }
+}
+
+}  // namespace
+
+int64_t Report::rows_deleted() const {
+  int64_t total = 0;
+  for (const Count& count : counts) total += count.action == Action::remove ? count.rows : 0;
+  return total;
+}
+
+Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  pg::call(PreventCommandIfReadOnly, "an erasure");
+  const CommandId baseline = new_baseline();
+  Writer writer;
+  std::optional<Report> report;
+  hide_row_values([&] {
+    while (!report)
+      report = walk_from_root(locked_plan(scope, RowExclusiveLock), key, baseline, writer, {.taps = &taps});
+  });
+  return unless_blocked(std::move(report));
+}
+
+Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& taps) {
+  const PlanPtr plan = locked_plan(Scope::subject, RowExclusiveLock);
+  const catalog::Key& subs = plan->root->subject_from;
+  std::optional<Report> report;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(RowExclusiveLock, new_baseline());
+    Writer writer;
+    Walk walk(plan, reader, writer, {.taps = &taps});
+    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
+    report = walk.finish();
+  });
+  return unless_blocked(std::move(report));
+}
+
+Report dry_run(const PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps) {
+  Writer unused;
+  std::optional<Report> report;
+  hide_row_values(
+      [&] { report = walk_from_root(plan, key, new_baseline(), unused, {.is_dry = true, .taps = &taps}); });
+  return std::move(report).value();
+}
+
+Report dry_run(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  return dry_run(locked_plan(scope, AccessShareLock), key, taps);
+}
+
+bool read_root(Scope scope, const std::string& key, const std::vector<Tap>& taps) {
+  const auto root = catalog::usable_root(scope);
+  const pg::ScratchMemory scratch;
+  Reader reader(AccessShareLock, new_baseline());
+  return Anchor(*root, reader, key).find([&](const Rows& rows) {
+    for (const Tap& tap : taps) {
+      if (tap.key.table != root->table) continue;
+      reader.project(rows, tap.key,
+                     [&](RowId /*row*/, const Datum* values, const bool* nulls) { tap.sink(values, nulls); });
+    }
+  });
+}
+
+Account find_account(const std::string& subject, bool lock) {
+  Account account;
+  hide_row_values([&] { account = read_account(subject, lock); });
+  return account;
 }
 
 }  // namespace erasure::sweep

@@ -1,5 +1,6 @@
 """A small application that the fence's tests share."""
 
+import json
 import uuid
 
 USERS = """
@@ -22,6 +23,12 @@ WORKSPACES = """
     SELECT erasure.register_workspace('workspaces', 'slug');
 """
 
+TOMBSTONE = """
+    ALTER TABLE users ADD avatar text;
+    CREATE TABLE posts (user_id int REFERENCES users ON DELETE CASCADE);
+    SELECT erasure.set_rule('subject', 'users', NULL, 'anonymize', 'email = NULL, avatar = NULL');
+"""
+
 ERASE = "SELECT erasure.erase_subject(%s, gen_random_uuid()::text)"
 
 
@@ -37,3 +44,17 @@ def is_fenced(session, subject):
 
 def guarded_tables(session):
     return set(session.column("SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = 'ErasureGuard'"))
+
+
+def restored(new_db, dump):
+    copy = new_db(extension=False)
+    copy.psql(dump)
+    return copy
+
+
+def ledger(db, since=None):
+    return db.column("SELECT erasure.export_ledger(%s)", since)
+
+
+def replay(db, entries):
+    return db.value("SELECT erasure.replay_ledger(%s::jsonb[])", [json.dumps(entry) for entry in entries])

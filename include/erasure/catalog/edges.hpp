@@ -1,6 +1,7 @@
 // The sources of a plan's edges and steps. Each adds to a plan that is being built.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "erasure/catalog/entries.hpp"
@@ -9,7 +10,8 @@
 namespace erasure::catalog {
 
 void add_foreign_keys(Plan& plan);
-void add_links(Plan& plan);
+// An outline keeps what it can of stale links.
+void add_links(Plan& plan, bool is_outline);
 // Inheritance children of the root hold root rows too, which DELETE would reach.
 void add_inheritors_of_root(Plan& plan);
 
@@ -19,12 +21,16 @@ Edge make_link(Key child, Key parent);
 // Fragments run as the owner of each table that inherits them. Raises if their author could not.
 void check_heir(Oid declared_on, Oid heir);
 
-// The edges of a link by name, beside those that the plan has.
-struct ByName {
+// The edges of a link, beside those that the plan has. Raises if the link as a whole cannot work.
+struct Resolved {
   std::vector<Edge> edges;
-  std::vector<std::string> misfits;  // columns that cannot be compared with the parent's key
+  std::vector<std::string> misfits;  // why each of the other tables that it should cover has no edge
+  std::vector<Oid> lost_parents;     // the detached parents among those
 };
-ByName resolve_link_by_name(const LinkEntry& link, const Plan& plan);
+Resolved resolve_link(const LinkEntry& link, const Plan& plan);
+
+// The same on its own, or nothing if the link as a whole cannot work.
+std::optional<Resolved> resolve_unless_stale(const LinkEntry& link);
 
 // Whether a link by name would cover this table, if it has the column and no other edge on it.
 bool may_link_by_name(const LinkEntry& link, Oid table);
@@ -35,6 +41,8 @@ void add_rules(Plan& plan, const std::vector<RuleEntry>& rules, bool with_fragme
 // A participant's claim says that a table's rows go, which decides the key that ties them to their
 // owner. Returns whether it decided any.
 bool decide_claimed_keys(Plan& plan, const std::vector<Claim>& claims);
+// The columns that a stale tombstone's SET list names, as far as they still exist.
+void keep_stale_tombstone(Plan& plan, const std::vector<RuleEntry>& rules);
 // Once it is known which tables lose rows: finds the rules that would leave a foreign key dangling.
 void check_kept_references(Plan& plan, const std::vector<RuleEntry>& rules);
 

@@ -16,7 +16,12 @@ struct StoredTable {
   // Raises if the table is gone, or was renamed and another has taken its name.
   Oid resolve() const;
   std::string current_name() const;
+  // Whatever holds its rows now, under its present name, so that it resolves unless it was dropped.
+  StoredTable as_it_is() const;
 };
+
+// Why an entry that was copied to a detached table is stale. Its fragments must not run.
+inline constexpr const char* kFromAnotherOwner = "it comes from a table of another owner";
 
 struct LinkEntry {
   std::string id;
@@ -29,6 +34,8 @@ struct LinkEntry {
   Oid set_by = InvalidOid;
   std::string search_path;
   std::string stale;
+  std::vector<Oid> reached;           // by name, while they were its author's
+  std::vector<Oid> detached_parents;  // former partitions and inheritance children of the parent
 
   std::string describe() const;
 };

@@ -53,6 +53,8 @@ struct Edge {
   Fragment condition;  // a link's
   // The table that rules name: the child, or its ancestor for a link that it inherits.
   Oid declared_on = InvalidOid;
+  // The same for the parent, which a link follows into inheritance children and detached partitions.
+  Oid declared_parent = InvalidOid;
   // The partition that a foreign key refers to, if it refers to less than the whole parent.
   Oid parent_partition = InvalidOid;
   // False if some partition of the child lacks the foreign key, so that the server does not enforce it.
@@ -121,6 +123,7 @@ PlanPtr usable_plan(Scope scope);
 
 // The same edges and actions, but with no rule's condition or assignments, the tombstone's aside.
 // Parsing those locks their tables, and a guard must not wait for the migration of some other table.
+// Of a stale link or tombstone it keeps what can still be read, so that fences hold meanwhile.
 PlanPtr find_outline(Scope scope);
 
 // A scope's plan as the registry stands, uncached. Without a registration it reaches nothing.

@@ -23,6 +23,8 @@ struct Root {
   int max_attempts = 0;
   Oid registered_by = InvalidOid;
   std::string search_path;
+  // The type in whose spelling names are hashed: that of name_key(), unless `problem` says otherwise.
+  Oid spelled_as = InvalidOid;
 
   // Subjects only.
   bool delete_identity = false;

@@ -20,6 +20,8 @@ std::optional<std::string> reference_stem(std::string_view column);
 // Stems for a person whose row it is (author), and for one who only had a part in it (approved_by).
 bool means_owner(std::string_view stem);
 bool means_participant(std::string_view stem);
+// A participant who made the row (created_by), and so is its owner where no key says otherwise.
+bool means_maker(std::string_view stem);
 bool means_tenant(std::string_view stem);
 
 // Whether these words, before a table's name, give it a role ("target" user) and not a source ("github"

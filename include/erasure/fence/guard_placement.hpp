@@ -7,13 +7,14 @@
 
 namespace erasure::fence {
 
-inline constexpr const char* kGuardTrigger = "ErasureGuard";
-
 // Adds and drops guard triggers to match the set-up. Every call that changes the set-up ends with this.
 void refresh_guards();
 
 // The same for these tables and their partitions alone, after a migration has touched them.
 void refresh_guards(const std::vector<Oid>& tables);
+
+// ENABLE TRIGGER leaves a guard off in replica mode. This turns those of the tables on again.
+void rearm_guards(const std::vector<Oid>& tables);
 
 // Tables that need a guard and have none, or a disabled one.
 std::vector<Oid> unguarded_tables();

@@ -16,7 +16,8 @@ class RootRow {
   static catalog::Key columns(const Layout& layout);
 
   // The rows with these values, one for each term of `by`. Row security hides none.
-  static std::vector<RootRow> find(const Layout& layout, const catalog::Key& by, const pg::Row& values);
+  static std::vector<RootRow> find(const Layout& layout, const catalog::Key& by, const pg::Row& values,
+                                   bool with_heirs = false);
 
   RootRow(const Layout& layout, pg::Row values) : layout_(&layout), values_(std::move(values)) {}
 
@@ -34,6 +35,8 @@ class RootRow {
   Key tombstone() const;
 
  private:
+  std::string spell_key() const;
+
   const Layout* layout_;
   pg::Row values_;
 };
