@@ -65,6 +65,7 @@ class Tracker:
     partitioned: bool = False
     wide: bool = False
     triggers: bool = False
+    counter: bool = False
     stale: bool = False
     crowd: int = 0
     small_accounts: int = 0

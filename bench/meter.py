@@ -70,7 +70,7 @@ class Meter:
 
         position = database.value("SELECT pg_current_wal_insert_lsn()::text")
         watcher = threading.Thread(target=watch)
-        with self._profile(label, [postmaster, *server_processes(postmaster), *others]):
+        with self._profile(label):
             watcher.start()
             start = time.perf_counter()
             try:
@@ -83,14 +83,14 @@ class Meter:
         sample.wal_bytes = int(database.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", position))
 
     @contextlib.contextmanager
-    def _profile(self, label: str, pids: list[int]) -> Iterator[None]:
+    def _profile(self, label: str) -> Iterator[None]:
         if self.profiles is None:
             yield
             return
         self.profiles.mkdir(parents=True, exist_ok=True)
         stem = self.profiles / re.sub(r"\W+", "-", f"{self.name} {label}")
         data = stem.with_suffix(".data")
-        command = ["perf", "record", "--quiet", "-e", "cpu-clock", "-o", data, "-p", ",".join(map(str, pids))]
+        command = ["perf", "record", "--quiet", "-e", "cpu-clock", "-o", data, "--all-cpus"]
         with subprocess.Popen(command) as perf:
             time.sleep(0.3)  # perf gives no sign that it has attached
             try:
@@ -103,6 +103,8 @@ class Meter:
             "--stdio",
             "--quiet",
             "--force",
+            "--comms=postgres",
+            "--percentage=relative",
             "-n",
             "-i",
             data,

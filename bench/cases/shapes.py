@@ -20,11 +20,12 @@ SHAPES: dict[str, tuple[str, dict[str, object]]] = {
     "partitioned": ("Partitioned tables", {"partitioned": True}),
     "wide": ("Wide and toasted rows", {"wide": True}),
     "triggers": ("User triggers", {"triggers": True}),
+    "counter": ("A counter-cache trigger", {"triggers": True, "counter": True}),
     "stale": ("Stale statistics", {"stale": True}),
 }
 
 
-def beside_cascade(run: Run, title: str, ours: Contender, peer: Contender) -> Iterator[Result]:
+def beside(run: Run, title: str, ours: Contender, peer: Contender) -> Iterator[Result]:
     result = race(title, compete(run, [ours, peer], rounds=3 if run.size.factor < 1 else 1), 1)
     if isinstance(ours.work, Purge):
         result.note = f"longest transaction {ours.work.longest * 1000:.0f} ms"
@@ -34,11 +35,18 @@ def beside_cascade(run: Run, title: str, ours: Contender, peer: Contender) -> It
 def purge(title: str, run: Run) -> Iterator[Result]:
     ours = Purge(lambda database: database.value("SELECT id::text FROM workspaces WHERE name = 'w1'"))
     peer = Contender("CASCADE", statement("DELETE FROM workspaces WHERE name = 'w1'"))
-    return beside_cascade(run, title, Contender(OURS, ours, [register_workspaces]), peer)
+    return beside(run, title, Contender(OURS, ours, [register_workspaces]), peer)
+
+
+def purge_beside_children_first(run: Run) -> Iterator[Result]:
+    """CASCADE deletes a parent first, so its counter trigger finds nothing to update."""
+    peer = Contender("hand-ordered SQL", statement("CALL purge_by_hand(1)"))
+    title = "The same, beside hand-ordered SQL"
+    return beside(run, title, Contender(OURS, Purge(), [register_workspaces]), peer)
 
 
 def erase(title: str, run: Run) -> Iterator[Result]:
-    return beside_cascade(
+    return beside(
         run, title, Contender(OURS, erase_user, [register_users]), Contender("CASCADE", delete_user)
     )
 
@@ -56,7 +64,7 @@ def purge_lago(run: Run) -> Iterator[Result]:
         return str(database.value(ORGANIZATION))
 
     register = statement("SELECT erasure.register_workspace('organizations', 'id', undecided => 'delete')")
-    return beside_cascade(run, "Lago", Contender(OURS, Purge(organization), [register]), LAGO_CASCADE)
+    return beside(run, "Lago", Contender(OURS, Purge(organization), [register]), LAGO_CASCADE)
 
 
 def erase_lago(run: Run) -> Iterator[Result]:
@@ -64,7 +72,7 @@ def erase_lago(run: Run) -> Iterator[Result]:
         "SELECT erasure.register_subject('organizations', 'id', 'retain', undecided => 'delete')"
     )
     work = statement(f"SELECT erasure.erase_subject(({ORGANIZATION}), '{KEY}')")
-    return beside_cascade(run, "Lago", Contender(OURS, work, [register]), LAGO_CASCADE)
+    return beside(run, "Lago", Contender(OURS, work, [register]), LAGO_CASCADE)
 
 
 def growth(records: Records) -> Records:
@@ -105,5 +113,9 @@ CASES = [
     for name, (title, shape) in SHAPES.items()
     for work in (purge, erase)
 ]
+_counter = next(case for case in CASES if case.name == "purge/counter")
+CASES.insert(
+    CASES.index(_counter) + 1, Case("purge/counter-by-hand", _counter.dataset, purge_beside_children_first)
+)
 if Lago.is_available():
     CASES += [Case("purge/lago", lago, purge_lago), Case("erase/lago", lago, erase_lago)]

@@ -22,7 +22,7 @@ int max_replica_lag_ms = 10 * kSecond;
 int retry_delay_ms = kSecond;
 int max_retry_delay_ms = 3600 * kSecond;
 bool purge_in_worker_value = true;
-double purge_share_value = 0.1;
+double purge_share_value = 0.05;
 int max_workers_value = 4;
 
 void define_duration(const char* name, const char* description, int* value, int least, GucContext context) {

@@ -60,16 +60,23 @@ Rows Proof::below(const Edge& edge, const Rows& rows, const ParentProof& prove) 
     const auto references = key_set_for(catalog::parents_of(edge));
     const auto parent_keys = key_set_for(edge.parent);
     reader_.collect_references(spokesmen, edge, *references);
+    size_t parent_count = 0;
     references->for_each_chunk([&](const Keys& keys) {
       reader_.find(catalog::parents_of(edge), keys, View::before, [&](const Rows& found) {
         Rows parents = prove(found);
         // Only the very version that was proven can be locked.
         parents.ids = without(parents.ids, heap::lock(parents.leaf, parents.ids, LockTupleShare));
         reader_.collect(parents, edge.parent, *parent_keys);
+        parent_count += parents.ids.size();
       });
     });
-    parent_keys->for_each_chunk(
-        [&](const Keys& keys) { add_to(proven, reader_.among(spokesmen, match, keys)); });
+    // A foreign key gives a row one parent at most, so as many parents as rows leaves none out.
+    if (edge.is_foreign_key() && !OidIsValid(edge.parent_partition) && parent_count == spokesmen.ids.size()) {
+      proven = spokesmen;
+    } else {
+      parent_keys->for_each_chunk(
+          [&](const Keys& keys) { add_to(proven, reader_.among(spokesmen, match, keys)); });
+    }
   }
 
   RowIds children;

@@ -30,12 +30,17 @@ class PlannerSwitches : pg::Pinned {
     enable_tidscan = true;
     enable_seqscan = seqscan_ && !by_address;
     enable_nestloop = nestloop_ && access != Access::one_scan && access != Access::address_and_keys;
+    // A join could otherwise read a whole index for its order, and filter that by address.
+    enable_indexscan = indexscan_ && access != Access::address_and_keys;
+    enable_bitmapscan = bitmapscan_ && access != Access::address_and_keys;
     jit_enabled = false;
   }
   ~PlannerSwitches() {
     enable_tidscan = tidscan_;
     enable_seqscan = seqscan_;
     enable_nestloop = nestloop_;
+    enable_indexscan = indexscan_;
+    enable_bitmapscan = bitmapscan_;
     jit_enabled = jit_;
   }
 
@@ -43,6 +48,8 @@ class PlannerSwitches : pg::Pinned {
   bool tidscan_ = enable_tidscan;
   bool seqscan_ = enable_seqscan;
   bool nestloop_ = enable_nestloop;
+  bool indexscan_ = enable_indexscan;
+  bool bitmapscan_ = enable_bitmapscan;
   bool jit_ = jit_enabled;
 };
 
