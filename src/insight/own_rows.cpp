@@ -2,6 +2,7 @@
 // that they name; only if they name nobody does it belong to the owner of the row above it.
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/core/naming.hpp"
@@ -85,10 +86,10 @@ std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
   // An edge that only detaches counts where the table has no better one.
   prefer([&](const Edge* edge) { return is_direct(edge) && is_strong(*edge); }, any);
   prefer([&](const Edge* edge) { return !is_direct(edge) && is_strong(*edge); }, std::not_fn(is_direct));
-  std::ranges::stable_sort(edges, {}, [&](const Edge* edge) {
+  std::ranges::sort(edges, {}, [&](const Edge* edge) {
     const auto& columns = edge->child.columns;
-    return std::pair(!is_direct(edge),
-                     columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()));
+    return std::tuple(!is_direct(edge),
+                      columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()), edge->id);
   });
   return edges;
 }
