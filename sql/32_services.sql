@@ -10,6 +10,8 @@ COMMENT ON TABLE erasure.service_settings IS 'Internal: services; see erasure.se
 -- calls a service, while pg_upgrade and a promoted standby keep both and carry on.
 CREATE TABLE erasure.service_homes (
     name text PRIMARY KEY,
-    database_oid oid NOT NULL
+    database_oid oid NOT NULL,
+    copied_address text
 );
 COMMENT ON TABLE erasure.service_homes IS 'Internal: the database that each service was added to or adopted by';
+COMMENT ON COLUMN erasure.service_homes.copied_address IS 'In a copy, the address that only adopt_services opens.';

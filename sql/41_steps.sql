@@ -42,7 +42,9 @@ CREATE TABLE erasure.retention_progress (
   name text PRIMARY KEY,
   rows_deleted bigint NOT NULL DEFAULT 0,
   last_deleted_at timestamptz,
-  last_error text
+  last_error text,
+  batch_rows int,
+  paused_until timestamptz
 );
 COMMENT ON TABLE erasure.retention_progress IS 'Internal: what each policy has done; see erasure.retention_policies';
 

@@ -18,7 +18,7 @@ CREATE TRIGGER unchanging BEFORE UPDATE OR DELETE ON erasure.receipts
 CREATE TRIGGER undeletable BEFORE DELETE ON erasure.jobs
   FOR EACH ROW EXECUTE FUNCTION erasure.refuse_change(
     'an unfinished job cannot be deleted', 'Use erasure.retry(), or erasure.resolve() if its work was done by hand.');
-CREATE TRIGGER same_work BEFORE UPDATE OF operation_id, number, queue, kind, key ON erasure.jobs
+CREATE TRIGGER same_work BEFORE UPDATE OF operation_id, number, queue, kind, key, state, first_due_at ON erasure.jobs
   FOR EACH ROW EXECUTE FUNCTION erasure.refuse_change(
     'a job cannot be given other work', 'Set only status, attempts, max_attempts and run_at.');
 CREATE TRIGGER updated AFTER UPDATE ON erasure.jobs

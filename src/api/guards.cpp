@@ -4,6 +4,7 @@
 #include "erasure/fence/guard.hpp"
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/row_guard.hpp"
+#include "erasure/operations/lost_keys.hpp"
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
@@ -83,7 +84,9 @@ ERASURE_FUNCTION(erasure_note_fence) {
 }
 
 ERASURE_FUNCTION(erasure_guard_row) {
-  if (!has_restored_fences || !is_restoring()) fence::guard_row(call.info);
+  if (has_restored_fences && is_restoring()) return PointerGetDatum(nullptr);
+  fence::guard_row(call.info);
+  operations::LostKeys::on_trigger(call.info);
   return PointerGetDatum(nullptr);
 }
 

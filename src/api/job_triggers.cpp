@@ -48,13 +48,13 @@ ERASURE_FUNCTION(erasure_job_updated) {
 
 ERASURE_FUNCTION(erasure_jobs_loaded) {
   trigger_of(call);
-  jobs::hold_jobs_if_restoring();
+  jobs::hold_jobs_after_load();
   jobs::wake_all_at_commit();
   return pg::Call::nothing();
 }
 
 ERASURE_FUNCTION(erasure_constraints_loading) {
-  jobs::hold_jobs_if_restoring();
+  jobs::hold_jobs_before_constraint();
   return pg::Call::nothing();
 }
 

@@ -4,6 +4,7 @@
 #include "erasure/fence/key.hpp"
 #include "erasure/jobs/services.hpp"
 #include "erasure/jobs/wake.hpp"
+#include "erasure/operations/root_changes.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/function.hpp"
 #include "erasure/pg/sql.hpp"
@@ -15,6 +16,7 @@ extern "C" {
 namespace catalog = erasure::catalog;
 namespace fence = erasure::fence;
 namespace jobs = erasure::jobs;
+namespace operations = erasure::operations;
 namespace pg = erasure::pg;
 
 namespace {
@@ -85,6 +87,7 @@ void read_identity_arguments(const pg::Call& call, catalog::Root& root) {
 }
 
 Datum finish_registration(const catalog::Root& root, const std::string& subject_condition, bool needs_jobs) {
+  operations::refuse_if_root_in_use(root.scope, &root);
   catalog::register_root(root, subject_condition);
   fence::accept_registration(*catalog::usable_root(root.scope));
   fence::refresh_guards();
@@ -96,6 +99,11 @@ Datum with_fresh_guards(Datum result = pg::Call::nothing()) {
   const pg::LatestSnapshot makes_the_change_visible;
   fence::refresh_guards();
   return result;
+}
+
+Datum unregister(const pg::Call& call, catalog::Scope scope) {
+  operations::refuse_if_root_in_use(scope, nullptr);
+  return with_fresh_guards(call.result(catalog::unregister_root(scope)));
 }
 
 catalog::LinkEntry link_arguments(const pg::Call& call, bool by_name) {
@@ -154,11 +162,11 @@ ERASURE_FUNCTION(erasure_register_workspace) {
 }
 
 ERASURE_FUNCTION(erasure_unregister_subject) {
-  return with_fresh_guards(call.result(catalog::unregister_root(catalog::Scope::subject)));
+  return unregister(call, catalog::Scope::subject);
 }
 
 ERASURE_FUNCTION(erasure_unregister_workspace) {
-  return with_fresh_guards(call.result(catalog::unregister_root(catalog::Scope::workspace)));
+  return unregister(call, catalog::Scope::workspace);
 }
 
 ERASURE_FUNCTION(erasure_link) {

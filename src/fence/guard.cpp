@@ -43,6 +43,15 @@ bool still_drains(Oid table, const Fence& fence) {
       .boolean();
 }
 
+// Once the root row has gone, its key may be someone else's.
+bool has_account_to_delete(const Fence& fence) {
+  return !pg::query(R"(SELECT FROM erasure.jobs JOIN erasure.steps s USING (operation_id)
+                       WHERE operation_id = $1 AND kind = 'subject.delete'
+                         AND s.relation <> '' AND s.state IN ('waiting', 'running'))",
+                    {as_value(fence.operation_id)})
+              .empty();
+}
+
 // The fences that hold against this session. They are read after the lock is granted, so an eraser has
 // either committed its fence or will wait, and then see this transaction's rows.
 std::vector<Fence> lock_and_look(const Key& key) {
@@ -61,10 +70,15 @@ bool accepts_writes(const Key& key) {
 }
 
 bool accepts_row(const Key& key, Oid table, const Reference& reference) {
+  if (reference.gives_sub) {
+    const Key account{key.scope, key.text.substr(0, key.text.rfind(kTermSeparator)), key.kind};
+    return std::ranges::none_of(lock_and_look(account), has_account_to_delete);
+  }
   const std::vector<Fence> fences = lock_and_look(key);
   if (fences.empty()) return true;
   if (key.kind == Kind::value && has_live_holder(key, reference.parent)) {
-    remember_cleared(key);
+    // A new sub makes its account look live, and must still meet the check above.
+    if (std::ranges::none_of(fences, has_account_to_delete)) remember_cleared(key);
     return true;
   }
   return std::ranges::all_of(fences, [&](const Fence& fence) { return still_drains(table, fence); });

@@ -47,11 +47,11 @@ struct Survey {
   bool lacks_guard(Oid table) const {
     const auto guard = placed.find(table);
     return guard == placed.end() || guard->second.firing == TRIGGER_FIRES_ON_ORIGIN ||
-           (roots.contains(table) && !guard->second.sees_deletes);
+           (deleting.contains(table) && !guard->second.sees_deletes);
   }
 
   std::set<Oid> wanted;
-  std::set<Oid> roots;  // those of them that belong to a root table
+  std::set<Oid> deleting;  // those of them whose deleted rows matter: roots, and tables of object keys
   std::map<Oid, Placed> placed;
   bool is_stale = false;  // a link is out of order, so a guard that looks needless may not be
 };
@@ -75,9 +75,13 @@ Survey survey() {
       found.is_stale = true;
     }
     for (const auto& [table, references] : layout->references) add_leaves(table, found.wanted);
-    if (layout->root != nullptr) add_leaves(layout->root->table, found.roots);
+    if (layout->root != nullptr) add_leaves(layout->root->table, found.deleting);
   }
-  found.wanted.insert(found.roots.begin(), found.roots.end());
+  for (const pg::Row& row :
+       pg::query("SELECT relation::oid FROM erasure.store_resource_entries WHERE relation IS NOT NULL")) {
+    add_leaves(row[0].oid(), found.deleting);
+  }
+  found.wanted.insert(found.deleting.begin(), found.deleting.end());
   // So that ensure_guards hears of a guard that is dropped.
   for (const Oid table : found.wanted) catalog::watch(table);
   found.placed = placed_guards();
@@ -124,7 +128,7 @@ void refresh(const std::optional<std::set<Oid>>& only) {
   const Survey found = survey();
   const auto concerns = [&](Oid table) { return !only || only->contains(table); };
   for (const Oid table : found.wanted) {
-    if (concerns(table) && found.lacks_guard(table)) add_guard(table, found.roots.contains(table));
+    if (concerns(table) && found.lacks_guard(table)) add_guard(table, found.deleting.contains(table));
   }
   if (found.is_stale) return;
   for (const auto& [table, guard] : found.placed) {
@@ -172,7 +176,7 @@ void ensure_guards() {
   for (const Oid table : found.wanted) {
     if (!found.lacks_guard(table)) continue;
     complete_at.reset();
-    add_guard(table, found.roots.contains(table));
+    add_guard(table, found.deleting.contains(table));
   }
 }
 

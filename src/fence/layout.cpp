@@ -89,6 +89,24 @@ void add_edge(Layout& layout, const catalog::Edge& edge) {
   }
 }
 
+// A purge in batches fences an account's subs when it starts, so the account must get no other.
+void add_new_subs(Layout& layout, const catalog::Edge& edge) {
+  const catalog::Root& root = *layout.root;
+  Reference reference{root.scope,     Kind::value,      edge.child,
+                      edge.condition, edge.comparisons, Source(edge.parent)};
+  reference.gives_sub = true;
+  reference.child.terms.push_back(root.subject_from.terms.front());
+  reference.comparisons.emplace_back();
+  reference.parent.forms.emplace_back(root.subject_from.terms.front().type);
+  if (!root.subject_condition.empty()) {
+    reference.condition = root.subject_condition;
+    if (!edge.condition.empty())
+      reference.condition.sql = "(" + edge.condition.sql + " AND " + root.subject_condition.sql + ")";
+  }
+  layout.references[edge.child.table].push_back(std::move(reference));
+  add_linked_value(layout, Source(edge.parent));
+}
+
 // A link by name may have no table yet. The values must be fenced all the same, for the tables to come.
 void add_future_links(Layout& layout) {
   for (const pg::Row& link : pg::query("SELECT parent_key, search_path FROM erasure.link_entries "
@@ -129,6 +147,7 @@ Layout build(Scope scope) {
       {scope, Kind::name, name, root.subject_condition, {catalog::Comparison{}}, names_of(root)});
   for (const catalog::Edge& edge : layout.plan->edges) add_edge(layout, edge);
   if (!root.subject_from.terms.empty()) layout.subject_edge = catalog::edge_of_subs(*layout.plan);
+  if (layout.subject_edge != nullptr) add_new_subs(layout, *layout.subject_edge);
   add_future_links(layout);
   find_further_roots(layout);
 

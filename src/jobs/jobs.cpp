@@ -34,19 +34,6 @@ std::string error_class(std::string_view error, const char* otherwise) {
   return core::is_word(word, "_") ? std::string(word) : otherwise;
 }
 
-void hasten(const OperationId& id, std::optional<Instant> not_before) {
-  JobTable table(kWrite);
-  const Instant due = std::max(now(), not_before.value_or(kDawn));
-  for (const Job& listed : jobs_of(id)) {
-    table.change(id, listed.number, [&](Job& job) {
-      if (job.status != JobStatus::kPending || job.run_at <= due) return Change::kNone;
-      job.run_at = due;
-      job.first_due_at = std::min(job.first_due_at, due);
-      return Change::kUpdate;
-    });
-  }
-}
-
 void retry(const OperationId& id) {
   JobTable table(kWrite);
   for (const Job& listed : jobs_of(id)) {
@@ -66,6 +53,8 @@ void reconcile(const OperationId& id, int number, bool revived) {
     if (revived) revive(job);
     // Not a lease that any process holds, so it ends at once.
     if (job.status == JobStatus::kRunning && job.run_at == kNever) job.run_at = now();
+    // Hurrying the jobs that back off must not start a scheduled one.
+    if (job.first_due_at > now()) job.run_at = std::max(job.run_at, job.first_due_at);
     wake_at_commit(job.queue, job.run_at);
     return Change::kUpdate;
   });

@@ -19,14 +19,32 @@ LockAcquireResult lock(LOCKMODE mode, bool for_session, bool wait) {
   return pg::call(LockAcquire, &tag, mode, for_session, !wait);
 }
 
-}  // namespace
+// Every dump turns this setting off. So do some migrations, whose session may then live on in a pool.
+bool may_be_dump() {
+  return !check_function_bodies && !creating_extension && !IsBinaryUpgrade;
+}
 
-void hold_jobs_if_restoring() {
-  // Every dump turns this setting off, and hardly anything else does.
-  if (check_function_bodies || creating_extension || IsBinaryUpgrade) return;
+void hold_jobs() {
   const pg::Result work =
       pg::query("SELECT FROM erasure.jobs UNION ALL SELECT FROM erasure.retention_entries LIMIT 1");
-  if (!work.empty()) lock(RowExclusiveLock, true, true);
+  if (work.empty() || lock(RowExclusiveLock, true, true) != LOCKACQUIRE_OK) return;
+  pg::report(LOG, "erasure runs no jobs until this session, which is loading a dump, has ended");
+}
+
+}  // namespace
+
+void hold_jobs_after_load() {
+  // The extension's own statements change the role.
+  if (may_be_dump() && !InLocalUserIdChange()) hold_jobs();
+}
+
+void hold_jobs_before_constraint() {
+  // A root is registered with a unique index, and its mark outlasts a migration that swaps that for another.
+  if (may_be_dump() &&
+      !pg::query("SELECT FROM erasure.root_entries JOIN pg_class ON oid = root::oid WHERE NOT relhasindex")
+           .empty()) {
+    hold_jobs();
+  }
 }
 
 bool restore_in_progress() {

@@ -49,6 +49,25 @@ void refuse_unfit_replacement(const std::string& name, net::Kind kind) {
   }
 }
 
+std::string address_of(const net::Service& service) {
+  return service.origin + service.base_path + " " + service.realm + " " + service.user_pool_id;
+}
+
+// Migrations repeat add_service in a copy too. There it adopts any address but the one that was copied.
+void settle_home(const std::string& name, const net::Service& service) {
+  std::string copied;
+  for (const StoredService& old : all_services()) {
+    if (old.name == name && !old.adopted) copied = address_of(old.settings);
+  }
+  pg::query(R"(INSERT INTO erasure.service_homes AS h VALUES ($1, 0, $2) ON CONFLICT (name)
+               DO UPDATE SET copied_address = coalesce($2, h.copied_address))",
+            {name, pg::Value::text_or_null(pg::from_utf8(copied))});
+  pg::query(
+      R"(UPDATE erasure.service_homes SET database_oid = CASE WHEN copied_address = $2 THEN 0 ELSE $3 END
+               WHERE name = $1)",
+      {name, pg::from_utf8(address_of(service)), MyDatabaseId});
+}
+
 }  // namespace
 
 void add_service(const std::string& name, const std::string& kind, const std::string& config) {
@@ -64,12 +83,10 @@ void add_service(const std::string& name, const std::string& kind, const std::st
     }
   }
   refuse_unfit_replacement(name, service.kind);
+  settle_home(name, service);
   pg::query(R"(INSERT INTO erasure.service_settings VALUES ($1, $2, $3)
                ON CONFLICT (name) DO UPDATE SET kind = excluded.kind, config = excluded.config)",
             {name, net::kind_name(service.kind), pg::Value::jsonb(config)});
-  pg::query(R"(INSERT INTO erasure.service_homes VALUES ($1, $2)
-               ON CONFLICT (name) DO UPDATE SET database_oid = excluded.database_oid)",
-            {name, MyDatabaseId});
   catalog::invalidate();
   wake_all_at_commit();
 }
@@ -92,7 +109,7 @@ void drop_service(const std::string& name) {
 
 void adopt_services() {
   pg::query(R"(INSERT INTO erasure.service_homes SELECT name, $1 FROM erasure.service_settings
-               ON CONFLICT (name) DO UPDATE SET database_oid = excluded.database_oid)",
+               ON CONFLICT (name) DO UPDATE SET database_oid = excluded.database_oid, copied_address = NULL)",
             {MyDatabaseId});
   wake_all_at_commit();
 }

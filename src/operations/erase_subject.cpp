@@ -6,10 +6,13 @@
 #include "erasure/fence/holds.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/fence/root_rows.hpp"
+#include "erasure/operations/callback.hpp"
 #include "erasure/operations/fencing.hpp"
 #include "erasure/operations/follow_up.hpp"
 #include "erasure/operations/give_way.hpp"
 #include "erasure/operations/receipting.hpp"
+#include "erasure/operations/root_changes.hpp"
+#include "erasure/operations/steps.hpp"
 #include "erasure/sweep/remote_snapshots.hpp"
 
 extern "C" {
@@ -35,6 +38,7 @@ struct Request {
 // The root row, and its subs as the identity provider spells them.
 sweep::Account find_account(const catalog::Root& root, const Request& request) {
   if (!root.subject_from.terms.empty()) {
+    lock_root(request.subject);
     sweep::Account account = sweep::find_account(request.subject.text, true);
     if (account.subjects.empty()) account.subjects.push_back(request.as_given);
     return account;
@@ -46,6 +50,16 @@ sweep::Account find_account(const catalog::Root& root, const Request& request) {
     return {request.subject.text, {rows.empty() ? request.as_given : rows.front().key().text()}};
   }
   return {request.subject.text, {request.subject.text}};
+}
+
+// Returns the job for the objects of the rows that the callback has deleted, if any.
+std::vector<jobs::NewJob> call_back(const catalog::Root& root, const Request& request) {
+  if (root.callback.empty()) return {};
+  ObjectKeyCollector keys(nullptr, std::nullopt);
+  run_callback(root, request.subject.text);
+  const auto number = keys.flush();
+  if (!number) return {};
+  return jobs_for({Run::for_objects(request.operation, *number, &request.subject)});
 }
 
 // The fences go up last, so that what triggers write during the sweep is swept instead of refused.
@@ -67,28 +81,30 @@ jobs::Receipt erase(const Request& request) {
   fence::ensure_guards();
   const catalog::PlanPtr plan = catalog::usable_plan(kScope);
   const catalog::Root& root = *plan->root;
-  if (!request.in_batches && !request.holds_whole_scope) sweep::require_fresh_remote_snapshots(plan);
+  // Batches start from a root row, so the rows of a sub that has no account go at once.
+  const bool in_batches = request.in_batches && (root.subject_from.terms.empty() ||
+                                                 sweep::find_account(request.subject.text, true).root_key);
+  if (!in_batches && !request.holds_whole_scope) sweep::require_fresh_remote_snapshots(plan);
 
   Fencing fencing(request.operation);
   fencing.add(request.subject);
   const sweep::Account account = find_account(root, request);
   for (const std::string& subject : account.subjects) fencing.add(fence::canonical_key(kScope, subject));
 
-  if (!root.callback.empty()) {
-    pg::call_function(root.callback, root.registered_by, root.search_path, {request.subject.text});
-  }
+  const std::vector<jobs::NewJob> callback_jobs = call_back(root, request);
 
   jobs::NewOperation operation{.operation_id = request.operation,
                                .scope = name_of(kScope),
                                .kind = kKind,
                                .key_hash = fence::hash_of(request.subject),
                                .idempotency_hash = request.idempotency_hash};
-  if (request.in_batches) {
+  if (in_batches) {
     fence_root(request.subject, request.operation, fence::Duration::permanent);
     operation.jobs = purge_subject_in_batches(request.operation, request.subject);
   } else {
     sweep_now(plan, account, fencing, operation);
   }
+  std::ranges::copy(callback_jobs, std::back_inserter(operation.jobs));
   if (root.delete_identity && !request.keep_identity) {
     for (const std::string& subject : account.subjects) {
       operation.jobs.push_back(jobs::NewJob::delete_account(root.provider, subject, root.max_attempts));
@@ -102,6 +118,7 @@ jobs::Receipt erase(const Request& request) {
 jobs::Receipt erase_subject(const std::string& subject, const std::optional<std::string>& idempotency_key,
                             bool in_batches) {
   fence::check_idempotency_key(idempotency_key);
+  pin_roots();
   Request request{
       .subject = fence::canonical_key(kScope, subject), .as_given = subject, .in_batches = in_batches};
   jobs::Receipt receipt;
@@ -117,6 +134,7 @@ jobs::Receipt erase_subject(const std::string& subject, const std::optional<std:
 
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
                                   bool keep_identity) {
+  pin_roots();
   return erase({.subject = subject,
                 .as_given = subject.text,
                 .operation = operation,

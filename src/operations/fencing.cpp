@@ -58,6 +58,10 @@ std::set<Key> keys_of_root(const Key& key) {
 
 }  // namespace
 
+void lock_root(const Key& key) {
+  for (const Key& each : keys_of_root(key)) fence::lock_exclusive(each);
+}
+
 void fence_root(const Key& key, const jobs::OperationId& operation, fence::Duration duration) {
   fence::ensure_guards();
   fence::lock_exclusive(key);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "erasure/fence/layout.hpp"
 #include "erasure/operations/obstacles.hpp"
 #include "erasure/operations/steps.hpp"
 #include "erasure/operations/workspace.hpp"
@@ -19,14 +20,12 @@ bool has_work_outside_tables(const ScopeParticipants& scope) {
   });
 }
 
-std::vector<jobs::NewJob> jobs_for(const std::vector<Run>& runs) {
-  std::vector<jobs::NewJob> jobs;
-  for (const Run& run : runs) {
-    Steps steps(run, true);
-    steps.save();
-    if (steps.next() != nullptr) jobs.push_back(run.job());
-  }
-  return jobs;
+// A stale registration stops only the sweeps that could take one of its root rows, and skip its participants.
+bool has_follow_ups(Scope scope, const Participants& setup, const catalog::Plan& plan) {
+  const auto root = catalog::find_root(scope);
+  if (!root || !has_work_outside_tables(setup.of(scope))) return false;
+  return root->problem.empty() ||
+         std::ranges::count(fence::layout_of(plan.root->scope)->further_roots, scope) > 0;
 }
 
 }  // namespace
@@ -36,12 +35,12 @@ FollowUp::FollowUp(const jobs::OperationId& operation, const catalog::PlanPtr& p
       plan_(plan),
       own_(own),
       participants_(participants()),
-      keys_(*plan, own != nullptr ? std::optional(own->number) : std::nullopt) {}
+      keys_(plan.get(), own != nullptr ? std::optional(own->number) : std::nullopt) {}
 
 std::vector<sweep::Tap> FollowUp::taps() {
   std::vector<sweep::Tap> taps = keys_.taps();
   for (const Scope scope : kScopes) {
-    if (!has_work_outside_tables(participants_->of(scope))) continue;
+    if (!has_follow_ups(scope, *participants_, *plan_)) continue;
     taps.push_back(root_values_tap(scope, [this, scope](net::ColumnValues row) {
       root_rows_.at(static_cast<size_t>(scope)).insert(std::move(row));
     }));
@@ -81,17 +80,15 @@ std::vector<Run> FollowUp::runs_for(Scope scope, const std::vector<fence::Key>& 
 std::vector<jobs::NewJob> FollowUp::finish(const std::set<fence::Key>& fenced) {
   keys_run_ = keys_.flush();
   std::vector<Run> runs;
-  std::vector<int64_t> loose_keys;
-  if (keys_run_ && own_ == nullptr) loose_keys.push_back(*keys_run_);
 
   for (const Scope scope : kScopes) {
-    const bool has_work = has_work_outside_tables(participants_->of(scope));
+    const bool has_work = has_follow_ups(scope, *participants_, *plan_);
     std::vector<fence::Key> names;
     for (const fence::Key& key : fenced) {
       if (key.scope != scope || key.kind != fence::Kind::name) continue;
       if (has_work) names.push_back(key);
-      if (scope != Scope::workspace || plan_->root->scope == scope) continue;
-      if (const auto run = cancel_upkeep(key)) loose_keys.push_back(*run);
+      if (scope == Scope::workspace)
+        std::ranges::move(cancel_upkeep(key, operation_), std::back_inserter(runs));
     }
     if (!has_work) continue;
     const std::vector<Run> further = runs_for(scope, names);
@@ -99,15 +96,10 @@ std::vector<jobs::NewJob> FollowUp::finish(const std::set<fence::Key>& fenced) {
       refuse_if_purge_function_skipped(participants_->of(scope));
     runs.insert(runs.end(), further.begin(), further.end());
   }
-  const auto erased = std::ranges::find(fenced, fence::Kind::name, &fence::Key::kind);
-  for (const int64_t number : loose_keys) {
-    runs.push_back(Run::for_objects(operation_, number));
-    // The name lets a hold that is placed in time save the objects.
-    if (erased == fenced.end()) continue;
-    runs.back().scope = erased->scope;
-    runs.back().key = erased->text;
+  if (keys_run_ && own_ == nullptr) {
+    const auto erased = std::ranges::find(fenced, fence::Kind::name, &fence::Key::kind);
+    runs.push_back(Run::for_objects(operation_, *keys_run_, erased == fenced.end() ? nullptr : &*erased));
   }
-
   return jobs_for(runs);
 }
 

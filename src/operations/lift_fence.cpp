@@ -14,7 +14,8 @@ void lift_fence(const fence::Key& subject, const std::string& reason) {
   for (const fence::Fence& fence : fence::find_fences(subject)) {
     // Its remaining jobs would delete whatever the person brings back.
     const auto receipt = jobs::find_receipt(fence.operation_id);
-    if (receipt && receipt->status != jobs::ReceiptStatus::kCompleted) {
+    if (receipt && receipt->status != jobs::ReceiptStatus::kCompleted &&
+        receipt->status != jobs::ReceiptStatus::kCancelled) {
       pg::refuse(pg::kBlocked, "Erasure " + jobs::to_string(fence.operation_id) + " has not completed.",
                  "erasure.operations says what it is waiting for.");
     }

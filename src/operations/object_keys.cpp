@@ -1,6 +1,7 @@
 #include "erasure/operations/object_keys.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/operations/run.hpp"
@@ -14,15 +15,6 @@ using catalog::Action;
 
 // One chunk is one task for the store, and one look at the surviving rows.
 constexpr size_t kChunkKeys = 5000;
-
-template <typename Visit>
-void for_each_keys_store(const ScopeParticipants& scope, Visit visit) {
-  for (const Participant& participant : scope.in_order) {
-    for (const StoreResource& store : participant.stores) {
-      if (store.keys && OidIsValid(store.keys->table)) visit(participant, store, *store.keys);
-    }
-  }
-}
 
 // The ways in which a row can stop naming its object: by going, or by a rule that blanks the key.
 std::vector<Action> losing_actions(const catalog::Plan& plan, const catalog::Key& key) {
@@ -56,13 +48,18 @@ std::string keys_in_use_sql(const catalog::Key& key) {
 
 }  // namespace
 
-ObjectKeyCollector::ObjectKeyCollector(const catalog::Plan& plan, std::optional<int64_t> run)
-    : participants_(participants()), run_(run) {
+ObjectKeyCollector::ObjectKeyCollector(const catalog::Plan* plan, std::optional<int64_t> run)
+    : participants_(participants()),
+      run_(run),
+      // These wait for flush: the statement's savepoint could roll back, and take a whole chunk along.
+      lost_keys_(*participants_, [this](const StoreResource& store, std::string key) {
+        const auto source = std::ranges::find(sources_, &store, &Source::store);
+        if (source != sources_.end() && !key.empty()) source->keys.push_back(std::move(key));
+      }) {
   const auto watch = [&](const Participant& participant, const StoreResource& store,
                          const catalog::Key& key) {
-    std::vector<Action> actions = losing_actions(plan, key);
-    if (actions.empty()) return;
-    if (store.problem) refuse_stale(participant, store);
+    std::vector<Action> actions = plan != nullptr ? losing_actions(*plan, key) : std::vector<Action>();
+    if (store.problem && !actions.empty()) refuse_stale(participant, store);
     const bool is_watched = std::any_of(sources_.begin(), sources_.end(), [&](const Source& other) {
       return other.store->place == store.place && other.key->table == key.table &&
              other.key->text == key.text;
@@ -70,7 +67,7 @@ ObjectKeyCollector::ObjectKeyCollector(const catalog::Plan& plan, std::optional<
     if (!is_watched) sources_.push_back({&store, &key, std::move(actions)});
   };
   // Where both scopes have the same resource, the sweep's own gets the keys.
-  if (plan.root) for_each_keys_store(participants_->of(plan.root->scope), watch);
+  if (plan != nullptr && plan->root) for_each_keys_store(participants_->of(plan->root->scope), watch);
   for (const ScopeParticipants& scope : participants_->scopes) for_each_keys_store(scope, watch);
 }
 
@@ -78,6 +75,7 @@ std::vector<sweep::Tap> ObjectKeyCollector::taps() {
   std::vector<sweep::Tap> taps;
   taps.reserve(sources_.size());
   for (Source& source : sources_) {
+    if (source.actions.empty()) continue;
     taps.push_back({*source.key, source.actions, [this, &source](const Datum* values, const bool* nulls) {
                       if (nulls[0]) return;
                       if (source.key->terms[0].type != TEXTARRAYOID) {
@@ -94,7 +92,7 @@ std::vector<sweep::Tap> ObjectKeyCollector::taps() {
 void ObjectKeyCollector::add(Source& source, std::string key) {
   if (key.empty()) return;
   source.keys.push_back(std::move(key));
-  if (source.keys.size() == kChunkKeys) write(source);
+  if (source.keys.size() >= kChunkKeys) write(source);
 }
 
 void ObjectKeyCollector::write(Source& source) {
@@ -102,8 +100,12 @@ void ObjectKeyCollector::write(Source& source) {
   if (!run_) run_ = next_run_number();
   std::sort(source.keys.begin(), source.keys.end());
   source.keys.erase(std::unique(source.keys.begin(), source.keys.end()), source.keys.end());
-  pg::query("INSERT INTO erasure.object_keys (run, store, keys) VALUES ($1, $2, $3)",
-            {*run_, pg::Value::uuid(source.store->id), source.keys});
+  for (size_t first = 0; first < source.keys.size(); first += kChunkKeys) {
+    const auto chunk =
+        std::span(source.keys).subspan(first, std::min(kChunkKeys, source.keys.size() - first));
+    pg::query("INSERT INTO erasure.object_keys (run, store, keys) VALUES ($1, $2, $3)",
+              {*run_, pg::Value::uuid(source.store->id), std::vector(chunk.begin(), chunk.end())});
+  }
   source.keys.clear();
   has_written_ = true;
 }
@@ -123,9 +125,10 @@ std::set<std::string> stores_with_keys(int64_t run) {
 }
 
 std::optional<KeyChunk> next_chunk(int64_t run, const StoreResource& store) {
-  const pg::Result found =
-      pg::query("SELECT chunk, keys FROM erasure.object_keys WHERE run = $1 AND store = $2 LIMIT 1",
-                {run, pg::Value::uuid(store.id)});
+  const pg::Result found = pg::query(
+      "SELECT chunk, keys FROM erasure.object_keys WHERE run = $1 AND store = $2 "
+      "ORDER BY chunk LIMIT 1",
+      {run, pg::Value::uuid(store.id)});
   if (found.empty()) return std::nullopt;
   KeyChunk chunk{found.rows[0][0].text(), {}};
   for (const pg::Value& key : found.rows[0][1].elements()) chunk.keys.push_back(key.text());
@@ -143,13 +146,8 @@ void save_chunk(int64_t run, const StoreResource& store, const KeyChunk& chunk) 
             parameters);
 }
 
-void discard_keys(int64_t run, const StoreResource& store) {
-  pg::query("DELETE FROM erasure.object_keys WHERE run = $1 AND store = $2",
-            {run, pg::Value::uuid(store.id)});
-}
-
-void hand_over_keys(int64_t from_run, int64_t to_run) {
-  pg::query("UPDATE erasure.object_keys SET run = $2 WHERE run = $1", {from_run, to_run});
+void discard_next_chunk(int64_t run, const StoreResource& store) {
+  if (const auto chunk = next_chunk(run, store)) save_chunk(run, store, {chunk->id, {}});
 }
 
 std::set<std::string> keys_in_use(const Participants& setup, const StoreResource& store,

@@ -213,6 +213,7 @@ void add_store_resource(const NewStoreResource& resource) {
        resource.on_reset, table, pg::Value::text_or_null(table.is_null() ? "" : pg::table_name(table.oid())),
        pg::Value::text_or_null(expression), pg::recorded_search_path()});
   check_result(scope, added.scalar().text());
+  fence::refresh_guards();
 }
 
 bool drop_participant(const std::string& name) {
@@ -244,10 +245,12 @@ bool drop_table_resource(const std::string& participant, const std::string& tabl
 bool drop_store_resource(const std::string& participant, const std::string& service,
                          const std::string& target) {
   if (!find_own_participant(participant)) return false;
-  return check_dropped_stores(
+  const bool dropped = check_dropped_stores(
       pg::query("DELETE FROM erasure.store_resource_entries WHERE participant = $1 "
                 "AND service IS NOT DISTINCT FROM $2 AND target = $3 RETURNING id",
                 {participant, pg::Value::text_or_null(service), pg::Value::jsonb(target)}));
+  fence::refresh_guards();
+  return dropped;
 }
 
 }  // namespace erasure::operations

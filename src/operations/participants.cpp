@@ -48,12 +48,15 @@ class Loader {
 
   ScopeParticipants load() {
     read_participants();
-    plan_ = by_name_.empty() ? nullptr : catalog::find_plan(scope_);
-    if (!plan_ || !plan_->root->problem.empty()) return {};
-    result_.dependencies = dependencies_of(*plan_);
-    doomed_ = result_.dependencies.below({plan_->start});
-    doomed_.insert(plan_->start);
-    read_tables();
+    if (by_name_.empty()) return {};
+    // Stores are read even without a usable root: other sweeps delete the rows that name their objects.
+    if (const auto root = catalog::find_root(scope_); root && root->problem.empty()) {
+      plan_ = catalog::find_plan(scope_);
+      result_.dependencies = dependencies_of(*plan_);
+      doomed_ = result_.dependencies.below({plan_->start});
+      doomed_.insert(plan_->start);
+      read_tables();
+    }
     read_stores();
     put_in_order();
     return std::move(result_);
@@ -134,6 +137,7 @@ class Loader {
           store.keys = text_key(store.keys->table, row[8].text(), row[9].text());
         }
         store.target = parse_target(row[4].text(), row[5].text());
+        if (!plan_) return;
         resolve_columns(store);
         if (store.keys) check_keys_source(store);
       });
@@ -173,8 +177,8 @@ class Loader {
   }
 
   void put_in_order() {
-    const std::vector<Oid>& tables = plan_->children_first;
     const auto rank = [&](const TableResource& table) {
+      const std::vector<Oid>& tables = plan_->children_first;
       return std::find(tables.begin(), tables.end(), table.share.table) - tables.begin();
     };
     std::vector<core::Claim> claims;
@@ -212,7 +216,7 @@ class Loader {
   }
 
   Scope scope_;
-  catalog::PlanPtr plan_;
+  catalog::PlanPtr plan_;  // null without a usable root
   core::TableSet doomed_;
   std::map<std::string, Participant> by_name_;
   ScopeParticipants result_;

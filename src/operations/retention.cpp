@@ -2,6 +2,7 @@
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/jobs/receipts.hpp"
+#include "erasure/jobs/settings.hpp"
 #include "erasure/jobs/step.hpp"
 #include "erasure/jobs/wake.hpp"
 #include "erasure/operations/object_keys.hpp"
@@ -38,7 +39,7 @@ void check_owner(const std::string& name) {
 
 class Expiry : public jobs::Resumable {
  public:
-  explicit Expiry(std::string policy) : policy_(std::move(policy)) {}
+  Expiry(std::string policy, BatchSize size) : policy_(std::move(policy)), size_(size) {}
 
   StepResult step(const jobs::StepInput& input) override {
     // Read for each batch, so that a changed or dropped policy takes effect at once.
@@ -57,7 +58,7 @@ class Expiry : public jobs::Resumable {
     refuse_if_root(table);
     const sweep::Share share{table, catalog::parse_condition(table, entry[2].text(), search_path)};
 
-    ObjectKeyCollector keys(*catalog::plan_from(table, search_path), std::nullopt);
+    ObjectKeyCollector keys(catalog::plan_from(table, search_path).get(), std::nullopt);
     const int32_t rows = size_.get(input.timeouts);
     const auto start = std::chrono::steady_clock::now();
     const sweep::Batch batch = sweep::expire(share, search_path, rows, keys.taps());
@@ -72,6 +73,15 @@ class Expiry : public jobs::Resumable {
         "INSERT INTO erasure.retention_progress (name, last_error) VALUES ($1, $2) "
         "ON CONFLICT (name) DO UPDATE SET last_error = $2",
         {policy_, error});
+    if (jobs::error_class(error) != "timeout") return;
+    // If one row is too many, no smaller batch will help, and purges need the time more.
+    constexpr int kPauseInTimeouts = 10;
+    const auto limit = jobs::settings::step_timeout();
+    const int32_t used = size_.get(0);
+    size_.adjust(used, limit, std::min(jobs::settings::batch_time(), limit / 2));
+    pg::query("UPDATE erasure.retention_progress SET batch_rows = $2, paused_until = $3 WHERE name = $1",
+              {policy_, size_.get(0),
+               pg::Value::timestamp(jobs::from_now(limit * (used == 1 ? kPauseInTimeouts : 0)))});
   }
 
   void resolve(const std::string& /*reason*/) override {
@@ -100,9 +110,10 @@ class Expiry : public jobs::Resumable {
       return;
     }
     pg::query(
-        "INSERT INTO erasure.retention_progress AS p VALUES ($1, $2, now()) ON CONFLICT (name) DO UPDATE "
-        "SET rows_deleted = p.rows_deleted + $2, last_deleted_at = now(), last_error = NULL",
-        {policy_, rows});
+        R"(INSERT INTO erasure.retention_progress AS p (name, rows_deleted, last_deleted_at, batch_rows)
+           VALUES ($1, $2, now(), $3) ON CONFLICT (name) DO UPDATE
+           SET rows_deleted = p.rows_deleted + $2, last_deleted_at = now(), last_error = NULL, batch_rows = $3)",
+        {policy_, rows, size_.get(0)});
   }
 
   std::string policy_;
@@ -127,6 +138,7 @@ void add_retention_policy(const std::string& name, Oid relation, const std::stri
       "INSERT INTO erasure.retention_entries VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO UPDATE "
       "SET (relation, relation_name, condition, search_path) = ROW($2, $3, $4, $5)",
       {name, table, pg::table_name(table), condition, search_path});
+  pg::query("UPDATE erasure.retention_progress SET paused_until = NULL WHERE name = $1", {name});
   jobs::notice_if_nothing_runs_jobs();
 }
 
@@ -138,8 +150,13 @@ bool drop_retention_policy(const std::string& name) {
 
 std::vector<jobs::Chore> chores() {
   std::vector<jobs::Chore> all;
-  for (const pg::Row& row : pg::query("SELECT name FROM erasure.retention_entries ORDER BY name")) {
-    all.push_back({"retention policy \"" + row[0].text() + "\"", std::make_unique<Expiry>(row[0].text())});
+  for (const pg::Row& row : pg::query(R"(
+         SELECT name, batch_rows FROM erasure.retention_entries LEFT JOIN erasure.retention_progress USING (name)
+         WHERE (paused_until > clock_timestamp()) IS NOT TRUE ORDER BY name)")) {
+    BatchSize size;
+    if (!row[1].is_null()) size.shrink_to(static_cast<int32_t>(row[1].integer()));
+    all.push_back(
+        {"retention policy \"" + row[0].text() + "\"", std::make_unique<Expiry>(row[0].text(), size)});
   }
   return all;
 }

@@ -47,11 +47,15 @@ Run Run::create(const jobs::OperationId& operation, catalog::Scope scope, RunKin
   return run;
 }
 
-Run Run::for_objects(const jobs::OperationId& operation, int64_t number) {
+Run Run::for_objects(const jobs::OperationId& operation, int64_t number, const fence::Key* owner) {
   Run run;
   run.operation = operation;
   run.number = number;
   run.kind = RunKind::objects;
+  if (owner != nullptr) {
+    run.scope = owner->scope;
+    run.key = owner->text;
+  }
   return run;
 }
 

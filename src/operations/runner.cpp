@@ -12,6 +12,7 @@
 #include "erasure/operations/obstacles.hpp"
 #include "erasure/operations/participant_calls.hpp"
 #include "erasure/operations/receipting.hpp"
+#include "erasure/operations/root_changes.hpp"
 #include "erasure/operations/store_calls.hpp"
 #include "erasure/operations/workspace.hpp"
 #include "erasure/pg/errors.hpp"
@@ -58,7 +59,7 @@ class Runner : public jobs::Resumable {
                 "Only participants' functions and stores can be: the extension sees to rows itself.",
                 "Mend the cause, and call erasure.retry.");
     }
-    if (step->work == Work::objects) discard_keys(run_.number, *step->store);
+    if (step->work == Work::objects) discard_next_chunk(run_.number, *step->store);
     step->record.state = StepState::resolved;
     step->record.detail = reason;
     jobs::add_outcome(run_.operation, {.service = step->record.service,
@@ -84,7 +85,7 @@ class Runner : public jobs::Resumable {
     if (run_.phase == Phase::scheduled) {
       // In a transaction of its own, because writers wait for it.
       fence::ensure_guards();
-      start_deletion(run_);
+      jobs::add_jobs(run_.operation, jobs_for(start_deletion(run_)));
       steps_.emplace(run_);
       return StepResult::more();
     }
@@ -107,9 +108,9 @@ class Runner : public jobs::Resumable {
       case Work::verify:
         return call_verify(run_, step, steps_->setup());
       case Work::purge:
-        return call_purge(run_, step, input, batch_size_);
+        return purge_by_function(step, input);
       case Work::store:
-        return call_store(run_, step);
+        return call_store(run_, step, steps_->has_swept_root());
       case Work::objects:
         return call_for_objects(run_, step, steps_->setup(), chunk_);
       case Work::rows:
@@ -127,7 +128,16 @@ class Runner : public jobs::Resumable {
                                     : record_objects_outcome(run_, step, outcome, std::move(chunk_));
   }
 
+  StepResult purge_by_function(Step& step, const jobs::StepInput& input) {
+    ObjectKeyCollector keys(nullptr, run_.number);
+    StepResult result = call_purge(run_, step, input, batch_size_);
+    lock_jobs(run_.operation);
+    if (keys.flush()) replan();
+    return result;
+  }
+
   StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
+    pin_roots();
     // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
     sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
     if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep)) {
@@ -147,8 +157,7 @@ class Runner : public jobs::Resumable {
     fencing.write();
 
     lock_jobs(run_.operation);
-    const std::vector<jobs::NewJob> further_jobs = follow_up.finish(fencing.keys());
-    if (!further_jobs.empty()) jobs::add_jobs(run_.operation, further_jobs);
+    jobs::add_jobs(run_.operation, follow_up.finish(fencing.keys()));
     jobs::add_counts(run_.operation, counts_of(batch.report));
     for (const sweep::Count& count : batch.report.counts) {
       if (count.table == step.table && step.record.action == catalog::name_of(count.action)) {

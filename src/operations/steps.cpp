@@ -67,6 +67,12 @@ Step* Steps::next() {
   return open == steps_.end() ? nullptr : &*open;
 }
 
+bool Steps::has_swept_root() const {
+  return std::ranges::any_of(steps_, [](const Step& step) {
+    return step.work == Work::rows && step.clear.empty() && !step.record.is_open();
+  });
+}
+
 void Steps::save() {
   const pg::Value operation = uuid_of(operation_);
   if (saved_.size() > steps_.size()) {
@@ -87,6 +93,16 @@ void Steps::save() {
          record.service});
     saved_[i] = record;
   }
+}
+
+std::vector<jobs::NewJob> jobs_for(const std::vector<Run>& runs) {
+  std::vector<jobs::NewJob> jobs;
+  for (const Run& run : runs) {
+    Steps steps(run, true);
+    steps.save();
+    if (steps.next() != nullptr) jobs.push_back(run.job());
+  }
+  return jobs;
 }
 
 }  // namespace erasure::operations

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "erasure/catalog/relations.hpp"
+#include "erasure/fence/fences.hpp"
+#include "erasure/fence/root_rows.hpp"
 #include "erasure/jobs/receipts.hpp"
 #include "erasure/pg/encoding.hpp"
 #include "erasure/pg/names.hpp"
-#include "erasure/pg/session.hpp"
-#include "erasure/pg/sql.hpp"
 
 namespace erasure::operations {
 namespace {
@@ -36,56 +35,73 @@ StepResult blocked(const StoreResource& store, const std::string& why) {
   return StepResult::blocked("Resource " + store.label + " cannot be purged: " + why + ".");
 }
 
-// Once the root row is gone, someone else can take its handle or its address, and with it the target.
-bool is_taken(const catalog::Root& root, const StoreResource& store, const net::ColumnValues& values) {
-  const std::string& key_column = root.key.terms[0].column;
-  if (std::find(store.columns.begin(), store.columns.end(), key_column) != store.columns.end()) return false;
-  std::vector<std::string> columns = store.columns;
-  columns.push_back(key_column);
-  std::vector<std::string> conditions;
-  pg::Parameters parameters;
-  for (const catalog::Term& term : catalog::column_key(root.table, columns).terms) {
-    parameters.emplace_back(values.at(term.column));
-    conditions.push_back(term.sql + (term.column == key_column ? " IS DISTINCT FROM $" : " = $") +
-                         std::to_string(parameters.size()) + "::" + pg::type_name(term.type));
+// Throws InvalidSetting if a value is missing, NULL or unfit.
+std::string render(const StoreResource& store, const net::ColumnValues& row) {
+  net::ColumnValues values;
+  for (size_t i = 0; i < store.columns.size(); ++i) {
+    const auto found = row.find(store.columns[i]);
+    values[store.target.columns()[i]] =
+        found != row.end() && found->second ? std::optional(to_utf8(*found->second)) : std::nullopt;
   }
-  return !pg::query_as(
-              catalog::owner_of(root.table), root.search_path,
-              "SELECT FROM " + catalog::from_item(root.table) + " WHERE " + pg::join(conditions, " AND "),
-              parameters, SECURITY_NOFORCE_RLS | SECURITY_RESTRICTED_OPERATION)
-              .empty();
+  return store.target.render(values);
+}
+
+bool renders(const StoreResource& store, const net::ColumnValues& row) {
+  try {
+    render(store, row);
+    return true;
+  } catch (const net::InvalidSetting&) {
+    return false;
+  }
+}
+
+// Once the root row has gone or changed, someone else can take its handle or its key, and with it the target.
+// `own_row` is empty unless the run's row is still there.
+bool is_taken(catalog::Scope scope, const StoreResource& store, const net::ColumnValues& values,
+              const net::ColumnValues& own_row) {
+  const auto layout = fence::layout_of(scope);
+  const catalog::Key columns = catalog::column_key(layout->root->table, store.columns);
+  pg::Row wanted;
+  for (const catalog::Term& term : columns.terms) {
+    wanted.push_back(pg::Value::parsed(term.type, values.at(term.column).value_or("")));
+  }
+  return std::ranges::any_of(fence::RootRow::find(*layout, columns, wanted), [&](const fence::RootRow& row) {
+    const pg::Value& key = row.key();
+    const bool is_own = !own_row.empty() && !key.is_null() &&
+                        pg::to_text(key.type(), key.datum()) == own_row.at(layout->root->key.terms[0].column);
+    return !is_own && !fence::is_fenced(row.tombstone());
+  });
 }
 
 }  // namespace
 
-StepResult call_store(const Run& run, Step& step) {
+StepResult call_store(const Run& run, Step& step, bool has_swept_root) {
   const StoreResource& store = *step.store;
   const auto root = catalog::usable_root(run.scope);
-  net::ColumnValues row =
-      run.sweeps() && run.root_key ? read_root_values(run.scope, *run.root_key) : net::ColumnValues();
-  const bool row_is_gone = row.empty() && !run.root_values.empty();
-  if (row_is_gone) row = run.root_values;
+  const net::ColumnValues own_row = run.sweeps() && run.root_key && !has_swept_root
+                                        ? read_root_values(run.scope, *run.root_key)
+                                        : net::ColumnValues();
+  // The data lies under the values that the row had when its fence went up. The row as it is now serves a
+  // resource that was added since, and a value that was mended.
+  net::ColumnValues row = own_row.empty() || renders(store, run.root_values) ? run.root_values : own_row;
   const bool had_row = !row.empty();
   if (!had_row && root->subject_from.terms.empty()) row[root->key.terms[0].column] = run.key;
 
-  net::ColumnValues values;
-  for (size_t i = 0; i < store.columns.size(); ++i) {
-    const std::string& column = store.columns[i];
+  for (const std::string& column : store.columns) {
     const auto found = row.find(column);
     if (found == row.end() && !had_row) return nothing_named(step, "There was no root row to name anything.");
     if (found == row.end())
       return blocked(store, "the root row went before column \"" + column + "\" was read");
     if (!found->second)
       return nothing_named(step, "Column \"" + column + "\" was NULL, so it named nothing.");
-    values[store.target.columns()[i]] = to_utf8(*found->second);
   }
-  if (row_is_gone && !store.columns.empty() && is_taken(*root, store, row)) {
+  if (had_row && !store.columns.empty() && is_taken(run.scope, store, row, own_row)) {
     return blocked(store,
                    "another row of " + pg::table_name(root->table) + " now has the values that it names");
   }
 
   try {
-    const std::string target = store.target.render(values);
+    const std::string target = render(store, row);
     step.record.state = StepState::running;
     return call(store, net::Purge{target, catalog::name_of(run.scope), to_utf8(run.key), run.verb(),
                                   to_utf8(step.participant->name)});

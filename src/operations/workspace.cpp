@@ -9,9 +9,9 @@
 #include "erasure/fence/locks.hpp"
 #include "erasure/operations/fencing.hpp"
 #include "erasure/operations/give_way.hpp"
-#include "erasure/operations/object_keys.hpp"
 #include "erasure/operations/obstacles.hpp"
 #include "erasure/operations/receipting.hpp"
+#include "erasure/operations/root_changes.hpp"
 #include "erasure/operations/steps.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
@@ -82,7 +82,8 @@ Run new_run(const fence::Key& workspace, RunKind kind, const jobs::OperationId& 
 
 jobs::Receipt submit(const Run& run, const fence::Key& workspace, const char* kind,
                      const std::optional<core::Digest>& idempotency_hash,
-                     std::optional<jobs::Instant> not_before = std::nullopt) {
+                     std::optional<jobs::Instant> not_before = std::nullopt,
+                     const std::vector<Run>& inherited = {}) {
   jobs::NewOperation operation{.operation_id = run.operation,
                                .scope = "workspace",
                                .kind = kind,
@@ -96,6 +97,7 @@ jobs::Receipt submit(const Run& run, const fence::Key& workspace, const char* ki
   } else {
     end_request(run);
   }
+  std::ranges::move(jobs_for(inherited), std::back_inserter(operation.jobs));
   return jobs::create_operation(operation);
 }
 
@@ -136,6 +138,23 @@ void refuse_if_other_row(const net::ColumnValues& requested, const net::ColumnVa
              "Call erasure.cancel, and request the deletion again.");
 }
 
+// The rows that a reset has deleted are gone for good, so their objects and their follow-ups are still owed.
+std::vector<Run> inherit_from_reset(const jobs::OperationId& reset, const jobs::OperationId& heir) {
+  std::vector<Run> runs;
+  for (const jobs::Job& job : jobs::jobs_of(reset)) {
+    Run run = Run::of(job);
+    run.operation = heir;
+    if (run.kind == RunKind::reset) run.kind = RunKind::objects;
+    runs.push_back(std::move(run));
+  }
+  // Those whom it erased are done with when the heir is.
+  pg::query(R"(INSERT INTO erasure.fences
+               SELECT $2, created_at, key_generation, permanent, key_hash, scope, kind
+               FROM erasure.fences WHERE operation_id = $1 AND permanent ON CONFLICT DO NOTHING)",
+            {uuid_of(reset), uuid_of(heir)});
+  return runs;
+}
+
 // An earlier deletion replaces a scheduled one.
 void replace_scheduled(const fence::Key& workspace, jobs::Instant not_before, bool starts_now) {
   const auto requests = open_requests(workspace);
@@ -156,20 +175,22 @@ jobs::Receipt request_deletion(const fence::Key& workspace, const jobs::Operatio
   const bool starts_now = not_before <= jobs::now();
   replace_scheduled(workspace, not_before, starts_now);
   Run run = new_run(workspace, RunKind::remove, operation);
+  std::vector<Run> inherited;
   if (starts_now) {
-    start_deletion(run);
+    inherited = start_deletion(run);
   } else {
     fence::refuse_if_held(workspace);
     run.phase = Phase::scheduled;
   }
   open_request(workspace, "delete", operation);
   return submit(run, workspace, "delete", idempotency_hash,
-                starts_now ? std::nullopt : std::optional(not_before));
+                starts_now ? std::nullopt : std::optional(not_before), inherited);
 }
 
 }  // namespace
 
 jobs::Receipt provision_workspace(const std::string& name) {
+  pin_roots();
   const fence::Key workspace = fence::canonical_key(Scope::workspace, name);
   fence::lock_shared(workspace);
   if (fence::is_fenced(workspace)) fence::refuse_fenced(Scope::workspace);
@@ -187,12 +208,13 @@ jobs::Receipt provision_workspace(const std::string& name) {
 }
 
 jobs::Receipt reset_workspace(const std::string& name, const std::optional<std::string>& idempotency_key) {
+  pin_roots();
   const fence::Key workspace = fence::canonical_key(Scope::workspace, name);
   return once(workspace, "reset", idempotency_key, [&](const core::Digest& idempotency_hash) {
     if (fence::is_fenced(workspace)) fence::refuse_fenced(Scope::workspace);
     fence::refuse_if_held(workspace);
     const Run run = new_run(workspace, RunKind::reset, jobs::new_operation_id());
-    cancel_upkeep(workspace);
+    cancel_upkeep(workspace, run.operation);
     fence_root(workspace, run.operation, fence::Duration::reset);
     refuse_if_blocked(run);
     open_request(workspace, "reset", run.operation);
@@ -203,6 +225,7 @@ jobs::Receipt reset_workspace(const std::string& name, const std::optional<std::
 jobs::Receipt delete_workspace(const std::string& name, const std::optional<std::string>& idempotency_key,
                                jobs::Instant not_before) {
   if (not_before == jobs::kNever) pg::bad_argument("not_before must not be infinity");
+  pin_roots();
   const fence::Key workspace = fence::canonical_key(Scope::workspace, name);
   return once(workspace, "delete", idempotency_key, [&](const core::Digest& idempotency_hash) {
     if (is_going(workspace)) fence::refuse_fenced(Scope::workspace);
@@ -211,35 +234,37 @@ jobs::Receipt delete_workspace(const std::string& name, const std::optional<std:
 }
 
 jobs::Receipt delete_workspace_again(const fence::Key& workspace, const jobs::OperationId& operation) {
+  pin_roots();
   fence::ensure_guards();
   fence::lock_exclusive(workspace);
   return request_deletion(workspace, operation, std::nullopt, jobs::kDawn);
 }
 
-void start_deletion(Run& run) {
+std::vector<Run> start_deletion(Run& run) {
   const fence::Key workspace = fence::canonical_key(Scope::workspace, run.key);
   fence::lock_exclusive(workspace);
   fence::refuse_if_held(workspace);
   const net::ColumnValues requested = run.root_values;
   run.find_root_row(workspace.text);
   if (run.phase == Phase::scheduled && !is_going(workspace)) refuse_if_other_row(requested, run.root_values);
-  if (const auto reset = cancel_upkeep(workspace)) hand_over_keys(*reset, run.number);
+  std::vector<Run> inherited = cancel_upkeep(workspace, run.operation);
   fence_root(workspace, run.operation, fence::Duration::permanent);
   refuse_if_blocked(run);
   run.phase = Phase::accepted;
+  return inherited;
 }
 
-std::optional<int64_t> cancel_upkeep(const fence::Key& workspace) {
-  std::optional<int64_t> run_with_keys;
+std::vector<Run> cancel_upkeep(const fence::Key& workspace, const jobs::OperationId& heir) {
+  std::vector<Run> inherited;
   for (const auto& [kind, operation] : open_requests(workspace)) {
-    if (kind == "delete") continue;
-    const std::optional<LockedJob> job = lock_job(operation);
-    if (!job) continue;
+    if (kind == "delete" || !lock_job(operation)) continue;
+    if (kind == "reset") {
+      inherited = inherit_from_reset(operation, heir);
+      unfence_root(workspace, operation);
+    }
     cancel_request(operation);
-    if (kind == "reset") unfence_root(workspace, operation);
-    if (!stores_with_keys(job->run.number).empty()) run_with_keys = job->run.number;
   }
-  return run_with_keys;
+  return inherited;
 }
 
 void end_request(const Run& run) {

@@ -18,6 +18,9 @@ constexpr size_t kMaxClaim = 4096;
 
 constexpr std::chrono::microseconds kSecretCheckInterval = 500ms;
 
+// Shorter spells between polls are the ordinary cost of recording outcomes.
+constexpr std::chrono::microseconds kLeastNeglect = 50ms;
+
 std::string find_blocker(const jobs::StoredService& service) {
   if (!service.adopted) {
     return "service_not_adopted: Service \"" + service.name +
@@ -71,11 +74,20 @@ milliseconds Calls::throttled_for(const std::string& service) const {
   return client_ ? client_->throttled_for(service) : 0ms;
 }
 
+milliseconds Calls::request_timeout(const std::string& service) const {
+  const auto found = endpoints_.find(service);
+  return found == endpoints_.end() ? 0ms : found->second.service.settings.timeout;
+}
+
 // One deletion can take a token, the request itself and a check of what a 404 means.
 milliseconds Calls::time_limit(const std::string& service) const {
-  const auto found = endpoints_.find(service);
-  const milliseconds request = found == endpoints_.end() ? 0ms : found->second.service.settings.timeout;
-  return std::max<milliseconds>(30s, 4 * request);
+  return std::max<milliseconds>(30s, 4 * request_timeout(service));
+}
+
+void Calls::note_neglect() {
+  const jobs::Instant before = std::exchange(attended_at_, jobs::now());
+  const std::chrono::microseconds spell(attended_at_ - before);
+  if (spell >= kLeastNeglect) neglect_ += spell;
 }
 
 milliseconds Calls::lease_for(const std::string& service) const {
@@ -91,32 +103,45 @@ void Calls::submit(net::Task task, Receiver receive) {
   } else {
     task.id = ++last_task_;
     task.time_limit = time_limit(task.service);
-    receivers_.emplace(task.id, std::move(receive));
+    const milliseconds timeout = request_timeout(task.service);
+    if (receivers_.empty()) attended_at_ = jobs::now();
+    if (std::exchange(has_excused_, false)) needs_polls_until_ = jobs::from_now(timeout);
+    receivers_.emplace(task.id, Pending{std::move(receive), neglect_ + timeout / 2});
     client_->submit(std::move(task));
   }
 }
 
 void Calls::poll() {
   if (!client_ || receivers_.empty()) return;
+  note_neglect();
   for (net::Outcome& outcome : client_->poll()) {
-    const auto receiver = receivers_.extract(outcome.id);
-    receiver.mapped()(std::move(outcome));
+    const Pending call = std::move(receivers_.extract(outcome.id).mapped());
+    // Transfers stand still while a step runs, and their clocks do not.
+    if (outcome.status == net::Status::kRetry && outcome.error_class == "timeout" &&
+        neglect_ >= call.excused_at) {
+      outcome.status = net::Status::kThrottled;
+      has_excused_ = true;
+    }
+    call.receive(std::move(outcome));
   }
+  attended_at_ = jobs::now();
 }
 
 void Calls::abandon() {
   if (client_) client_->abandon_all();
-  for (const auto& [id, receive] : std::exchange(receivers_, {})) {
+  for (const auto& [id, call] : std::exchange(receivers_, {})) {
     net::Outcome outcome;
     outcome.status = net::Status::kThrottled;
     outcome.error_class = "timeout";
-    receive(std::move(outcome));
+    call.receive(std::move(outcome));
   }
 }
 
-void Calls::wait(jobs::Instant deadline) const {
+void Calls::wait(jobs::Instant deadline) {
   if (!client_ || receivers_.empty()) return sleep_until(deadline);
+  note_neglect();
   sleep_until(std::min(deadline, jobs::from_now(client_->timeout().value_or(0ms))), client_->descriptor());
+  attended_at_ = jobs::now();
 }
 
 }  // namespace erasure::worker

@@ -29,7 +29,7 @@ bool Runner::advance(bool claiming) {
   return moved;
 }
 
-void Runner::wait(Instant deadline) const {
+void Runner::wait(Instant deadline) {
   for (const auto& lane : lanes_) deadline = std::min(deadline, lane->due());
   calls_.wait(deadline);
 }

@@ -36,6 +36,7 @@ class StepLane : public Lane {
  public:
   StepLane(Transactions& transactions, Calls& calls, jobs::Queue::Options options, bool scheduled)
       : transactions_(transactions),
+        calls_(calls),
         turns_(transactions, calls, scheduled),
         scheduled_(scheduled),
         provisions_(std::string(jobs::kProvisionQueue), options),
@@ -46,20 +47,21 @@ class StepLane : public Lane {
     const bool answered = has_outcomes();
     turns_.take_answered(claiming);
     claiming_ = claiming;
-    eager_ = false;
-    if (!claiming) return answered;
+    eager_ = claiming;
+    if (!claiming || jobs::now() < calls_.needs_polls_until()) return answered;
 
     std::optional<Job> job = claim();
     eager_ = job.has_value();
     if (job) turns_.take(std::move(*job));
-    if (has_chores()) step_chore();
+    if (has_chores() && jobs::now() >= calls_.needs_polls_until()) step_chore();
     return answered || job;
   }
 
   Instant due() const override {
     if (has_outcomes()) return jobs::kDawn;
     if (!claiming_) return jobs::kNever;
-    return std::min({continues_at(), woken_for_, provisions_.next_read()});
+    return std::max(calls_.needs_polls_until(),
+                    std::min({continues_at(), woken_for_, provisions_.next_read()}));
   }
 
   Instant continues_at() const override {
@@ -122,8 +124,12 @@ class StepLane : public Lane {
     return job;
   }
 
-  void list_chores() {
+  void put_off_chores() {
     chores_due_ = scheduled_ ? jobs::kNever : jobs::from_now(settings::poll_interval());
+  }
+
+  void list_chores() {
+    put_off_chores();
     for (jobs::Chore& chore : operations::chores()) chores_.push_back(std::move(chore));
   }
 
@@ -136,6 +142,8 @@ class StepLane : public Lane {
       transactions_.run(
           [&] { run_confined([&] { result = chore.work->step({.budget = settings::batch_time()}); }); });
     });
+    // A slow chore must not be due again as soon as it ends.
+    put_off_chores();
     if (!error) {
       if (result.next == jobs::StepResult::Next::kMore && !paused_) chores_.push_back(std::move(chore));
       return;
@@ -147,6 +155,7 @@ class StepLane : public Lane {
   }
 
   Transactions& transactions_;
+  const Calls& calls_;
   Turns turns_;
   bool scheduled_;
   jobs::Queue provisions_;

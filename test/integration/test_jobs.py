@@ -4,6 +4,7 @@ import itertools
 import json
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from harness import wait_until
 from services.standin import HANG, Provider, Reply
@@ -297,3 +298,25 @@ def test_status_hides_what_is_not_the_subjects_own(db, provider):
     for subject, owner in itertools.product(erased, repeat=2):
         receipt = db.value("SELECT erasure.status(%s, %s)", subject, erased[owner])
         assert (receipt is not None) == (subject == owner)
+
+
+def test_add_service_adopts_only_a_new_address_in_a_copy(plain_db, provider):
+    Accounts(plain_db, provider).erase("ann")
+    copy = plain_db.cluster.create_database(extension=False)
+    try:
+        copy.psql(plain_db.dump(), "--single-transaction", "-f", "-")
+        url = copy.value("SELECT config ->> 'url' FROM erasure.services")
+        for change, adopted in [({}, False), ({"url": "https://127.0.0.1:1"}, True), ({"url": url}, False)]:
+            copy.execute(
+                "SELECT erasure.add_service(name, kind, config || %s) FROM erasure.services", Jsonb(change)
+            )
+            assert copy.value("SELECT adopted FROM erasure.services") == adopted
+        copy.execute("CALL erasure.run_due()")
+        assert provider.accounts == {"ann"}
+
+        copy.execute("SELECT erasure.adopt_services()")
+        copy.execute("SELECT erasure.add_service(name, kind, config) FROM erasure.services")
+        copy.execute("CALL erasure.run_due()")
+        assert provider.accounts == set()
+    finally:
+        plain_db.cluster.drop_database(copy)

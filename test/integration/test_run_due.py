@@ -4,6 +4,7 @@ import pytest
 
 from harness import wait_until
 from services.standin import Provider
+from services.standin_s3 import ObjectStore
 from support.jobs import (
     Accounts,
     add_participant,
@@ -15,6 +16,7 @@ from support.jobs import (
     reach,
     set_for_database,
 )
+from support.lifecycle import TRACKER, add_store, delete
 
 
 def slow_down_deletes(db, seconds):
@@ -219,3 +221,61 @@ def test_a_purge_pauses_for_replica_lag(new_cluster):
     complete(db, db.value("SELECT erasure.provision_workspace('2') ->> 'operationId'"))
     replica.execute("SELECT pg_wal_replay_resume()")
     complete(db, deleted)
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "ALTER TABLE settings ADD theme text; CREATE INDEX ON settings (theme)",
+        "ALTER TABLE workspaces DROP CONSTRAINT workspaces_slug_key; ALTER TABLE workspaces ADD UNIQUE (slug)",
+        "SELECT erasure.add_retention_policy('none', 'settings', 'false')",
+    ],
+)
+def test_a_migration_is_not_taken_for_a_restore(plain_db, migration):
+    plain_db.execute(TRACKER)
+    deleting = delete(plain_db, 1)
+    pooled = plain_db.connect()
+    pooled.execute(f"BEGIN; SET LOCAL check_function_bodies = off; {migration}; COMMIT")
+    assert deleting.run() == "completed"
+
+
+def test_a_slow_participant_neither_fails_nor_starves_another_operations_calls(plain_db):
+    plain_db.execute(f"""{TRACKER}
+        SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 1);
+        CREATE FUNCTION slow(key text, operation text, batch_size int) RETURNS text LANGUAGE plpgsql AS $$
+          BEGIN IF key = '10' THEN PERFORM pg_sleep(1); RETURN 'more'; END IF; RETURN 'done'; END $$;
+        SELECT erasure.register_participant('tracker', purge => 'slow(text, text, int)')""")
+    with ObjectStore() as store:
+        store.objects = {"x/1/a"}
+        add_store(
+            plain_db, "tracker", store.add_to(plain_db, timeout_ms=800), bucket="files", prefix="x/{id}/"
+        )
+        innocent = delete(plain_db, 1)
+        delete(plain_db, 10)
+        plain_db.execute("CALL erasure.run_due('5 s')")
+        assert innocent.status != "failed" and store.objects == set()
+
+
+def add_slow_policy(db, seconds_for_each_row):
+    db.execute(f"""
+        CREATE TABLE sessions AS SELECT generate_series(1, 1000) AS id;
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN PERFORM pg_sleep({seconds_for_each_row}); RETURN OLD; END';
+        CREATE TRIGGER dawdle BEFORE DELETE ON sessions FOR EACH ROW EXECUTE FUNCTION dawdle();
+        SELECT erasure.add_retention_policy('old', 'sessions', 'true');
+        SET erasure.step_timeout = '500ms'; SET erasure.batch_time = '10ms'""")
+
+
+def test_a_retention_batch_shrinks_after_a_timeout(plain_db):
+    add_slow_policy(plain_db, 0.002)
+    plain_db.execute("CALL erasure.run_due('0 s')")
+    assert plain_db.value("SELECT last_error FROM erasure.retention_policies").startswith("timeout")
+    plain_db.execute("CALL erasure.run_due('0 s')")
+    assert plain_db.count("sessions") < 1000
+
+
+def test_a_retention_policy_that_times_out_on_one_row_pauses(plain_db):
+    add_slow_policy(plain_db, 60)
+    for _ in range(5):
+        plain_db.execute("CALL erasure.run_due('0 s')")
+    assert sum("could not run" in notice for notice in plain_db.notices) == 3

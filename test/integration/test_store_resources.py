@@ -6,7 +6,6 @@ from harness import wait_until
 from services.standin import HANG, Provider, Reply
 from services.standin_s3 import ObjectStore
 from support.lifecycle import (
-    TRACKER,
     add_store,
     delete,
     erase,
@@ -17,14 +16,7 @@ from support.lifecycle import (
     state,
     tables_holding,
 )
-
-USERS = """
-CREATE TABLE users (id bigint PRIMARY KEY, sub text UNIQUE, handle text UNIQUE);
-ALTER TABLE files ADD user_id bigint REFERENCES users ON DELETE CASCADE;
-INSERT INTO users VALUES (1, 'sub_ann', 'annie'), (2, 'sub_bob', 'bobby');
-SELECT erasure.register_subject('users', 'sub', identity => 'retain');
-SELECT erasure.register_participant('profile', 'subject');
-"""
+from support.stores import add_files, by_keys, set_up
 
 
 @pytest.fixture
@@ -33,31 +25,9 @@ def store():
         yield running
 
 
-def set_up(db, store):
-    db.execute(TRACKER + USERS + "SELECT erasure.register_participant('tracker')")
-    store.add_to(db)
-    return db
-
-
 @pytest.fixture
 def app(plain_db, store):
     return set_up(plain_db, store)
-
-
-def add_files(db, store, *files):
-    """Each is (issue, key) or (issue, key, user). Issue 1 is workspace 1's, and issue 2 is workspace 10's."""
-    for issue, key, *user in files:
-        db.execute(
-            "INSERT INTO files (issue_id, object_key, user_id) VALUES (%s, %s, %s)",
-            issue,
-            key,
-            (user or [None])[0],
-        )
-        store.objects |= {key} - {None, ""}
-
-
-def by_keys(db, participant="tracker", on_reset="keep", source="files.object_key"):
-    add_store(db, participant, "s3", on_reset, bucket="files", keys_from=source)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +161,23 @@ def test_a_refused_object_keeps_the_operation_and_its_resource_open(app, store):
     assert tables_holding(app, "locked") == []
 
 
+def test_resolve_gives_up_no_key_that_the_store_has_not_refused(app, store):
+    by_keys(app, "profile")
+    app.execute(
+        "INSERT INTO files (issue_id, object_key, user_id) SELECT 1, n / 1000, 1 FROM generate_series(0, 14999) n"
+    )
+    store.objects = {str(n) for n in range(15)}
+    operation = erase(app, "sub_ann")
+    locked = set(app.column("SELECT keys[1] FROM erasure.object_keys"))
+    assert len(locked) > 1
+    store.refused = dict.fromkeys(locked, "AccessDenied")
+    for _ in locked:
+        operation.run_until(lambda: operation["blocked_reason"])
+        app.execute("SELECT erasure.resolve(%s, 'removed in the console')", operation.id)
+    operation.finish()
+    assert store.objects == locked
+
+
 def test_a_reset_cannot_clear_rows_and_keep_their_objects(app, store):
     app.execute("SELECT erasure.add_table_resource('tracker', 'issues', 'clear')")
     add_files(app, store, (1, "own"), (2, "theirs"))
@@ -212,6 +199,29 @@ def test_a_deletion_takes_over_the_keys_of_the_reset_that_it_cancels(app, store)
     store.always = None
     delete(app, 1).finish()
     assert (resetting.status, store.objects) == ("cancelled", set())
+
+
+@pytest.mark.parametrize("after", ["0", "200 ms"])
+def test_a_deletion_takes_over_the_follow_ups_of_the_reset_that_it_cancels(app, store, after):
+    app.execute("""
+        ALTER TABLE users ADD project_id bigint REFERENCES projects;
+        UPDATE users SET project_id = 1 WHERE id = 1;
+        SELECT erasure.set_rule('workspace', 'users', 'project_id', 'delete');
+        CREATE FUNCTION never_ready(key text) RETURNS boolean RETURN false;
+        SELECT erasure.register_participant('tracker', verify => 'never_ready(text)');
+        SELECT erasure.add_table_resource('tracker', 'projects', 'clear')""")
+    add_store(app, "profile", "s3", bucket="files", prefix="home/{handle}/")
+    store.objects = {"home/annie/a", "home/bobby/a"}
+    store.always = Reply(500)
+    resetting = reset(app, 1).run_until(lambda: app.count("users") == 1)
+    deleting = delete(app, 1, after=after).run_until(lambda: app.count("workspaces") == 1)
+    assert (resetting.status, deleting.status) == ("cancelled", "pending")
+    app.fails("RE004", "SELECT erasure.lift_fence('sub_ann', 'too early')")
+
+    store.always = None
+    deleting.finish()
+    assert store.objects == {"home/bobby/a"}
+    app.execute("SELECT erasure.lift_fence('sub_ann', 'she is back')")
 
 
 def test_a_webhook_is_told_the_operation(app):

@@ -392,3 +392,28 @@ def test_crashes_lose_nothing_and_leave_nothing(new_cluster):
     assert crashes > 1
     assert (db.count("files"), workspaces_in(db)) == (theirs, [10])
     assert operation["rows_deleted"] == total - sum(rows.total() for rows in contents(db).values())
+
+
+def test_hurrying_the_jobs_does_not_start_a_scheduled_deletion(plain_db):
+    plain_db.execute(TRACKER)
+    delete(plain_db, 1, after="30 days")
+    plain_db.execute("UPDATE erasure.jobs SET run_at = now()")
+    plain_db.fails("55000", "UPDATE erasure.jobs SET first_due_at = now()")
+    plain_db.execute("CALL erasure.run_due()")
+    assert state(plain_db, 1) == "deletion_scheduled"
+
+
+@pytest.mark.parametrize("request_", [provision, reset])
+def test_a_workspace_that_goes_with_its_parent_is_not_provisioned(plain_db, request_):
+    plain_db.execute(f"""{TRACKER}
+        ALTER TABLE workspaces ADD parent_id bigint REFERENCES workspaces;
+        UPDATE workspaces SET parent_id = 1 WHERE id = 10;
+        SELECT erasure.set_rule('workspace', 'workspaces', 'parent_id', 'delete');
+        CREATE TABLE scopes (workspace_id bigint);
+        SELECT erasure.link('scopes', 'workspace_id', 'workspaces');
+        CREATE FUNCTION add_scope(key text) RETURNS void LANGUAGE sql AS 'INSERT INTO scopes VALUES (key::bigint)';
+        SELECT erasure.register_participant('search', provision => 'add_scope(text)')""")
+    upkeep = request_(plain_db, 10)
+    plain_db.execute("UPDATE erasure.jobs SET run_at = now() + '1 hour'")
+    delete(plain_db, 1).finish()
+    assert (upkeep.run(), state(plain_db, 10), plain_db.count("scopes")) == ("cancelled", "deleted", 0)

@@ -37,6 +37,8 @@ struct Reference {
   std::vector<catalog::Comparison> comparisons;
   Source parent;
   bool needs_parent = false;  // a foreign key sees to it that the root row exists
+  // With subject_from: the terms are those of the edge to the root, and then the sub.
+  bool gives_sub = false;
 };
 
 struct Layout {

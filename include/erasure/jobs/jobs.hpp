@@ -63,9 +63,6 @@ struct Job {
   Instant was_due_at = 0;  // not stored: the run_at that a claim replaced
 };
 
-// Makes an operation's waiting jobs due now, as when a scheduled deletion is brought forward or a hold ends.
-void hasten(const OperationId& id, std::optional<Instant> not_before = std::nullopt);
-
 // Gives an operation's failed jobs their attempts back, and makes all that wait due now.
 void retry(const OperationId& id);
 

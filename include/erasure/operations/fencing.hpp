@@ -17,6 +17,9 @@ namespace erasure::operations {
 // exclusive locks, which wait for writers. It does not look for holds.
 void fence_root(const fence::Key& key, const jobs::OperationId& operation, fence::Duration duration);
 
+// Takes those locks alone. After it, no writer can give the root row another name.
+void lock_root(const fence::Key& key);
+
 // Undoes fence_root at the end of a reset.
 void unfence_root(const fence::Key& key, const jobs::OperationId& operation);
 

@@ -9,16 +9,17 @@
 #include <string>
 #include <vector>
 
+#include "erasure/operations/lost_keys.hpp"
 #include "erasure/operations/participants.hpp"
 
 namespace erasure::operations {
 
-// Follows one sweep or one batch. A row takes its object with it whichever scope or policy deletes it:
-// afterwards nothing would know the key.
+// Follows one sweep, one batch or one call of a user's function. A row takes its object with it whichever
+// scope, policy, function or trigger deletes it: afterwards nothing would know the key.
 class ObjectKeyCollector : pg::Pinned {
  public:
-  // With no run, one is numbered at the first key.
-  ObjectKeyCollector(const catalog::Plan& plan, std::optional<int64_t> run);
+  // A function has no plan. With no run, one is numbered at the first key.
+  ObjectKeyCollector(const catalog::Plan* plan, std::optional<int64_t> run);
 
   std::vector<sweep::Tap> taps();
 
@@ -40,6 +41,7 @@ class ObjectKeyCollector : pg::Pinned {
   std::vector<Source> sources_;
   std::optional<int64_t> run_;
   bool has_written_ = false;
+  LostKeys lost_keys_;
 };
 
 struct KeyChunk {
@@ -55,8 +57,8 @@ std::optional<KeyChunk> next_chunk(int64_t run, const StoreResource& store);
 // Writes back the keys that are left of a chunk.
 void save_chunk(int64_t run, const StoreResource& store, const KeyChunk& chunk);
 
-void discard_keys(int64_t run, const StoreResource& store);
-void hand_over_keys(int64_t from_run, int64_t to_run);
+// Gives up the keys that the store was last asked to delete. It has not seen the others yet.
+void discard_next_chunk(int64_t run, const StoreResource& store);
 
 // Those of the keys that a row still names, in any table whose objects share the store's bucket.
 std::set<std::string> keys_in_use(const Participants& setup, const StoreResource& store,

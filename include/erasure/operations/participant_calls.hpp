@@ -1,6 +1,7 @@
 // The steps that call a participant's own functions.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
@@ -13,6 +14,7 @@ namespace erasure::operations {
 class BatchSize {
  public:
   int32_t get(int timeouts) const;
+  void shrink_to(int32_t rows) { rows_ = std::min(rows_, rows); }
   void adjust(int32_t used, std::chrono::steady_clock::duration took, std::chrono::microseconds budget);
 
  private:

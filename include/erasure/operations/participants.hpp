@@ -67,6 +67,16 @@ struct Participants {
   const ScopeParticipants& usable(catalog::Scope scope) const;
 };
 
+// Visits the keys_from resources whose table still exists.
+template <typename Visit>
+void for_each_keys_store(const ScopeParticipants& scope, Visit visit) {
+  for (const Participant& participant : scope.in_order) {
+    for (const StoreResource& store : participant.stores) {
+      if (store.keys && OidIsValid(store.keys->table)) visit(participant, store, *store.keys);
+    }
+  }
+}
+
 std::shared_ptr<const Participants> participants();
 
 // Not cached, so it has this transaction's latest changes.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "erasure/fence/key.hpp"
 #include "erasure/jobs/jobs.hpp"
 #include "erasure/net/target.hpp"
 #include "erasure/pg/value.hpp"
@@ -29,8 +30,10 @@ enum class Phase : uint8_t {
 struct Run {
   // A run with a new number.
   static Run create(const jobs::OperationId& operation, catalog::Scope scope, RunKind kind, std::string key);
-  // The run that takes on keys which are already queued under a number.
-  static Run for_objects(const jobs::OperationId& operation, int64_t number);
+  // The run that takes on keys which are already queued under a number. A hold on `owner`, if it is
+  // placed in time, saves the objects.
+  static Run for_objects(const jobs::OperationId& operation, int64_t number,
+                         const fence::Key* owner = nullptr);
   static Run of(const jobs::Job& job);
 
   // Reads the root row, if there is one, and takes its spelling of the key.

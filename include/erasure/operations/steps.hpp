@@ -57,6 +57,9 @@ class Steps {
   Step* next();
   std::vector<Step>& all() { return steps_; }
 
+  // From then on, a root row with the run's key is a tombstone or someone else's.
+  bool has_swept_root() const;
+
   // Writes what has changed. The caller has locked the job.
   void save();
 
@@ -69,6 +72,9 @@ class Steps {
   std::vector<Step> steps_;
   std::vector<StepRecord> saved_;
 };
+
+// Saves the steps of runs that are new to their operation, and returns the jobs of those that have any.
+std::vector<jobs::NewJob> jobs_for(const std::vector<Run>& runs);
 
 // All that the set-up asks of a run, with no progress. `queued` holds the ids of the stores with keys.
 std::vector<Step> plan_steps(const Run& run, const Participants& setup, const std::set<std::string>& queued);

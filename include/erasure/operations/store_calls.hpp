@@ -10,7 +10,7 @@
 namespace erasure::operations {
 
 // Asks for the purge of a prefix, an object or an index's documents, or tells a webhook.
-jobs::StepResult call_store(const Run& run, Step& step);
+jobs::StepResult call_store(const Run& run, Step& step, bool has_swept_root);
 jobs::StepResult record_store_outcome(const Run& run, Step& step, const net::Outcome& outcome);
 
 // Asks for the deletion of one chunk of queued keys, which it leaves in `chunk` for the outcome.

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "erasure/fence/key.hpp"
 #include "erasure/jobs/receipts.hpp"
@@ -24,14 +25,15 @@ const char* workspace_state(const std::string& workspace);
 // Undoes a deletion that has not started, or stops a provisioning.
 jobs::Receipt cancel(const jobs::OperationId& operation);
 
-// Checks holds and blockers, cancels the workspace's other operations and raises the fence.
-void start_deletion(Run& run);
+// Checks holds and blockers, cancels the workspace's other operations and raises the fence. Returns what
+// cancel_upkeep does.
+std::vector<Run> start_deletion(Run& run);
 
 // For the transaction that completes a run: lowers a reset's fence, and lets new requests in.
 void end_request(const Run& run);
 
-// Cancels the provisioning and the reset of a workspace that is going. If the reset leaves object keys
-// queued, returns its run's number: the caller must see to them.
-std::optional<int64_t> cancel_upkeep(const fence::Key& workspace);
+// Cancels the provisioning and the reset of a workspace that is going. Returns the runs that the reset still
+// owed, for the caller to queue in operation `heir`.
+std::vector<Run> cancel_upkeep(const fence::Key& workspace, const jobs::OperationId& heir);
 
 }  // namespace erasure::operations

@@ -21,7 +21,7 @@ class Runner : pg::Pinned {
   bool advance(bool claiming);
 
   // Sleeps until there is something to advance, the latch is set, or `deadline`.
-  void wait(Instant deadline) const;
+  void wait(Instant deadline);
 
   void wake(Instant earliest);
 
