@@ -22,8 +22,9 @@ lint-sql: $(SCRIPT)
 
 lint-tidy: $(addprefix tidy/,$(TIDY_FILES))
 
+# Clang takes libstdc++ 12's own use of a deprecated function, in stable_sort, for ours.
 tidy/%:
-	@$(LINTERS)/bin/clang-tidy --quiet $* -- $(LANGUAGE_FLAGS) $(SERVER_INCLUDES) \
+	@$(LINTERS)/bin/clang-tidy --quiet $* -- $(LANGUAGE_FLAGS) $(SERVER_INCLUDES) -Wno-deprecated-declarations \
 		--gcc-install-dir=$(dir $(shell $(CXX) -print-libgcc-file-name))
 
 format: ## rewrite C++ and Python files in the project's style
