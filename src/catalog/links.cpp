@@ -198,8 +198,11 @@ LinkEntry remains_of(LinkEntry link) {
 
 void add_link(Plan& plan, const LinkEntry& link) {
   Resolved found = resolve_link(link, plan);
+  const bool has_one_parent = std::ranges::all_of(
+      found.edges, [](const Edge& edge) { return edge.parent.table == edge.declared_parent; });
   for (Edge& edge : found.edges) {
-    edge.parent_is_unique = edge.parent.is_plain() && is_unique(edge.parent.table, edge.parent.columns) &&
+    edge.parent_is_unique = has_one_parent && edge.parent.is_plain() &&
+                            is_unique(edge.parent.table, edge.parent.columns) &&
                             std::ranges::none_of(edge.comparisons, &Comparison::is_looser_than_parent);
     plan.edges.push_back(std::move(edge));
   }

@@ -96,17 +96,25 @@ void Walk::check_dangling(const Edge& edge, const Keys& keys) {
 // Two people with one e-mail address: whose are the rows that name it?
 void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
   const auto shared = key_set_for(edge.parent);
-  catalog::Match holding = catalog::holders_of(edge.parent);
-  for (size_t i = 0; i < holding.tests.size(); ++i) {
-    if (edge.comparisons[i].is_looser_than_parent) holding.tests[i].equality = edge.comparisons[i].equality;
+  // The link has an edge to each of its parent's heirs, and no unique index spans those.
+  for (const int id : plan_->table(edge.child.table).references) {
+    const Edge& twin = plan_->edges[id];
+    if (twin.is_foreign_key() || twin.declared_parent != edge.declared_parent ||
+        twin.child.text != edge.child.text || twin.parent.text != edge.parent.text ||
+        twin.parent.terms[0].type != edge.parent.terms[0].type)
+      continue;
+    catalog::Match holding = catalog::holders_of(twin.parent);
+    for (size_t i = 0; i < holding.tests.size(); ++i) {
+      if (twin.comparisons[i].is_looser_than_parent) holding.tests[i].equality = twin.comparisons[i].equality;
+    }
+    reader_.find(holding, keys, View::before, [&](Rows holders) {
+      drop(holders, state_of(twin.parent.table).taken);
+      if (holders.is_remote() && count_outside(holders, state_of(twin.parent.table).taken) == 0) return;
+      if (options_.foresight != nullptr)
+        holders.ids = without(holders.ids, options_.foresight->doomed(holders).ids);
+      reader_.collect(holders, twin.parent, *shared);
+    });
   }
-  reader_.find(holding, keys, View::before, [&](Rows holders) {
-    drop(holders, state_of(edge.parent.table).taken);
-    if (holders.is_remote() && count_outside(holders, state_of(edge.parent.table).taken) == 0) return;
-    if (options_.foresight != nullptr)
-      holders.ids = without(holders.ids, options_.foresight->doomed(holders).ids);
-    reader_.collect(holders, edge.parent, *shared);
-  });
   int64_t disputed = 0;
   shared->for_each_chunk([&](const Keys& chunk) {
     reader_.find(catalog::children_of(edge), chunk, View::before,

@@ -49,6 +49,18 @@ def test_a_link_and_its_rule_cover_the_parents_inheritance_children(site, action
     assert site.column("SELECT post_id FROM drafts ORDER BY 1") == left
 
 
+@pytest.mark.parametrize("subject", ["sub_ann", "sub_bob"])
+def test_a_key_that_a_parent_and_its_heir_both_hold_blocks(site, subject):
+    site.execute("""
+        CREATE TABLE posts (id int PRIMARY KEY, user_id int);
+        CREATE TABLE posts_2026 (PRIMARY KEY (id)) INHERITS (posts);
+        INSERT INTO posts VALUES (10, 1);
+        INSERT INTO posts_2026 VALUES (10, 2);
+        CREATE TABLE drafts AS SELECT 10 AS post_id;
+        SELECT erasure.link('posts', 'user_id', 'users'), erasure.link('drafts', 'post_id', 'posts')""")
+    site.fails("RE004", ERASE, subject, match="holds too")
+
+
 def test_links_reach_a_root_row_in_an_inheritance_child(site):
     site.execute("""
         CREATE TABLE admins () INHERITS (users);
