@@ -33,8 +33,18 @@ class Installation:
         self.pkglibdir = self._mirror(Path(facts["PKGLIBDIR"]))
         self.extension_dir = self._mirror(Path(facts["SHAREDIR"]) / "extension")
         self._mirror(Path(facts["SHAREDIR"]))
+        self._repoint(facts["PKGLIBDIR"], facts["SHAREDIR"])
         if extension:
             self._add_extension(build)
+
+    def _repoint(self, *folders):
+        """conda writes its prefix into programs, which breaks their relocation, and leaves room for a longer one."""
+        prefix = bytes(self.directory)
+        for program in (self.bindir / name for name in RELOCATED_PROGRAMS):
+            code = program.read_bytes()
+            for folder in map(str.encode, folders):
+                code = code.replace(b"\0" + folder + bytes(len(prefix) + 1), b"\0" + prefix + folder + b"\0")
+            program.write_bytes(code)
 
     def _add_extension(self, build):
         self.install(build / "erasure.so", self.pkglibdir)

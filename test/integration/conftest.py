@@ -1,6 +1,8 @@
 import pytest
 
 from schemas.app import App
+from services.standin import Provider
+from services.standin_s3 import ObjectStore
 
 # The extension's tables start empty, so emptying them makes it new again.
 EMPTY_THE_DATABASE = """
@@ -47,3 +49,15 @@ def emptied_db(reused_db):
 @pytest.fixture
 def app(request, emptied_db):
     return App(emptied_db, getattr(request, "param", "whole"))
+
+
+@pytest.fixture
+def store():
+    with ObjectStore() as running:
+        yield running
+
+
+@pytest.fixture
+def provider():
+    with Provider("clerk") as started:
+        yield started

@@ -13,12 +13,6 @@ from support.jobs import Accounts, complete, health, new_key, operation, reach, 
 SUBJECT = "user_2abcSECRET"
 
 
-@pytest.fixture
-def provider():
-    with Provider("clerk") as started:
-        yield started
-
-
 def outcomes(db, operation_id):
     return db.value("SELECT outcomes FROM erasure.receipts WHERE operation_id = %s", operation_id)
 

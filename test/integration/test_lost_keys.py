@@ -2,15 +2,8 @@
 
 import pytest
 
-from services.standin_s3 import ObjectStore
 from support.lifecycle import delete, erase
 from support.stores import add_files, by_keys, set_up
-
-
-@pytest.fixture
-def store():
-    with ObjectStore() as running:
-        yield running
 
 
 @pytest.fixture

@@ -3,17 +3,10 @@
 import psycopg
 import pytest
 
-from services.standin_s3 import ObjectStore
 from support.lifecycle import add_store, delete, erase, new_key
 from support.stores import ACCOUNTS, add_files, by_keys, set_up
 
 BY_SLUG = "SELECT erasure.register_workspace('workspaces', 'slug')"
-
-
-@pytest.fixture
-def store():
-    with ObjectStore() as running:
-        yield running
 
 
 @pytest.fixture

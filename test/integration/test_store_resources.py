@@ -4,7 +4,6 @@ import pytest
 
 from harness import wait_until
 from services.standin import HANG, Provider, Reply
-from services.standin_s3 import ObjectStore
 from support.lifecycle import (
     add_store,
     delete,
@@ -17,12 +16,6 @@ from support.lifecycle import (
     tables_holding,
 )
 from support.stores import add_files, by_keys, set_up
-
-
-@pytest.fixture
-def store():
-    with ObjectStore() as running:
-        yield running
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import wait_until
-from services.standin import HANG, Provider, Reply
+from services.standin import HANG, Reply
 from support.jobs import (
     Accounts,
     complete,
@@ -19,12 +19,6 @@ from support.jobs import (
     set_for_database,
     workers,
 )
-
-
-@pytest.fixture
-def provider():
-    with Provider("clerk") as started:
-        yield started
 
 
 def hang(db, provider):

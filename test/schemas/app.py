@@ -15,6 +15,23 @@ USERS = """
     INSERT INTO users VALUES (1, 'ann', 'ann@example.test'), (2, 'bob', 'bob@example.test'), (3, 'cy', 'cy@example.test');
 """
 
+INVOICES = """
+    CREATE TABLE invoices (id int PRIMARY KEY, user_id int, state text, address text DEFAULT 'street');
+    CREATE TABLE lines (id int, invoice_id int REFERENCES invoices ON DELETE CASCADE);
+    INSERT INTO invoices VALUES (1, 1, 'draft'), (2, 1, 'paid'), (3, 1, NULL), (4, 2, 'draft');
+    INSERT INTO lines SELECT id, id FROM invoices;
+"""
+KEYED_INVOICES = INVOICES.replace("user_id int", "user_id int REFERENCES users")
+
+ADDRESSES = """
+    CREATE TABLE addresses (id int PRIMARY KEY);
+    CREATE TABLE geocodes (id int, address_id int REFERENCES addresses ON DELETE CASCADE);
+    INSERT INTO addresses VALUES (1), (2), (3);
+    INSERT INTO geocodes VALUES (1, 1), (2, 2), (3, 3);
+    ALTER TABLE users ADD address_id int REFERENCES addresses;
+    UPDATE users SET address_id = least(id, 2);
+"""
+
 
 def call(session, function, *arguments, **named):
     places = ["%s"] * len(arguments) + [f"{name} => %s" for name in named]
