@@ -23,8 +23,8 @@ fetch() {
     -Dartifact="org.keycloak:keycloak-quarkus-dist:$keycloak:tar.gz" -DoutputDirectory="$home")
   tar -xzf "$home"/keycloak-*.tar.gz -C "$home/keycloak" --strip-components=1
   rm "$home"/keycloak-*.tar.gz
-  # Built now, so that no start has to.
-  JAVA_HOME=$home/conda/lib/jvm "$home/keycloak/bin/kc.sh" build --db=dev-file
+  # Built now, so that no start has to. With its SSSD provider on, Keycloak looks on the system's D-Bus.
+  JAVA_HOME=$home/conda/lib/jvm "$home/keycloak/bin/kc.sh" build --db=dev-file --spi-storage--sssd--enabled=false
 
   python3 -m venv "$home/python"
   "$home/python/bin/pip" install --quiet --no-compile "${python_packages[@]}"
