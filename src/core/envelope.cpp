@@ -21,7 +21,6 @@ using PemReader = EVP_PKEY* (*)(BIO*, EVP_PKEY**, pem_password_cb*, void*);
 
 constexpr std::size_t kSignatureBytes = 64;
 constexpr std::size_t kMaxPemBytes = 65536;
-constexpr int kMaxDepth = 16;
 
 const unsigned char* bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
@@ -49,11 +48,8 @@ std::string public_der(const EVP_PKEY* key) {
 
 Json parse_envelope(std::string_view text) {
   if (text.size() > kMaxEnvelopeBytes) throw InvalidEnvelope("The envelope is larger than 16 MiB.");
-  const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMaxDepth) throw InvalidEnvelope("The envelope is nested too deeply.");
-    return true;
-  };
-  Json envelope = Json::parse(text, limit_depth, false);
+  // Parsing and freeing do not recurse, so any depth is safe. A callback would take quadratic time.
+  Json envelope = Json::parse(text, nullptr, false);
   if (!envelope.is_object()) throw InvalidEnvelope("The envelope is not a JSON object.");
   return envelope;
 }

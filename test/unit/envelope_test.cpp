@@ -66,9 +66,17 @@ TEST(Envelope, RefusesMalformedInput) {
   for (const std::string& text :
        {std::string(), std::string("[]"), std::string("{}"), envelope_of("", "[]"), envelope_of("", "[1]"),
         envelope_of("", "{}"), envelope_of("!", R"([{"sig": ""}])"), envelope_of("", R"([{"sig": ""}])"),
-        std::string(100000, '['), std::string(kMaxEnvelopeBytes + 1, ' ')}) {
+        std::string(100000, '['), envelope_of("", std::string(100000, '[') + std::string(100000, ']')),
+        std::string(kMaxEnvelopeBytes + 1, ' ')}) {
     EXPECT_THROW(open_with(text), InvalidEnvelope) << text.substr(0, 100);
   }
+}
+
+// A parser that takes quadratic time hangs here.
+TEST(Envelope, RefusesALongArrayOfObjects) {
+  std::string signatures = "[{}";
+  for (int i = 0; i < 300'000; ++i) signatures += ",{}";
+  EXPECT_THROW(open_with(envelope_of("", signatures + "]")), InvalidEnvelope);
 }
 
 TEST(Envelope, ReadsKeysAsEditorsSaveThem) {
