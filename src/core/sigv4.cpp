@@ -29,8 +29,10 @@ void AwsSigner::sign(std::string_view method, std::string_view target,
   }
   const std::size_t mark = target.find('?');
   const std::string_view query = mark == std::string_view::npos ? "" : target.substr(mark + 1);
-  const std::string canonical =
-      join(Parts{method, target.substr(0, mark), query, lines, names, body_hash}, "\n");
+  // Every service but S3 signs the encoded path encoded once more.
+  std::string path(target.substr(0, mark));
+  if (service != "s3") path = url_encode(path, "/");
+  const std::string canonical = join(Parts{method, path, query, lines, names, body_hash}, "\n");
 
   const std::string date = timestamp.substr(0, 8);
   const Parts scope_parts = {date, region, service, "aws4_request"};

@@ -18,6 +18,7 @@ Failure refusal(const Reply& reply) {
   if (type == "TooManyRequestsException" || type == "ThrottlingException")
     return {Status::kThrottled, "throttled"};
   if (type == "InternalErrorException") return {Status::kRetry, "provider_error"};
+  if (type == "ExpiredTokenException") return {Status::kBlocked, "session_token_expired"};
   if (type == "ResourceNotFoundException") {
     return {Status::kPermanent, "user_pool_not_found", "Check user_pool_id and region."};
   }
@@ -37,11 +38,11 @@ Async<Reply> call(Session& session, const std::string& action, const std::string
   return send_signed(session, std::move(request), "cognito-idp");
 }
 
-Async<std::vector<Json>> list_users(Session& session, const std::string& members) {
+Async<Json> list_users(Session& session, const std::string& members) {
   const Reply reply = co_await call(session, "ListUsers", members);
-  const Json users = reply.json_if(200)["Users"];
-  if (!users.is_array()) throw refusal(reply);
-  co_return users.items();
+  Json page = reply.json_if(200);
+  if (!page["Users"].is_array()) throw refusal(reply);
+  co_return page;
 }
 
 bool has_sub(const Json& attributes, const std::string& subject) {
@@ -58,10 +59,16 @@ Async<std::optional<std::string>> find_username(Session& session, const std::str
     throw Failure(Status::kPermanent, "subject_unsafe", "The subject is not a Cognito sub.");
   }
   const std::string filter = "\"Filter\":" + json_quote("sub = \"" + subject + "\"");
-  const std::vector<Json> users = co_await list_users(session, filter);
-  for (const Json& user : users) {
-    if (has_sub(user["Attributes"], subject) && user["Username"].string())
-      co_return user["Username"].string();
+  // Only a page with no token ends the list, even if it is empty.
+  for (std::string members = filter;;) {
+    const Json page = co_await list_users(session, members);
+    for (const Json& user : page["Users"].items()) {
+      if (has_sub(user["Attributes"], subject) && user["Username"].string())
+        co_return user["Username"].string();
+    }
+    const std::string token = page["PaginationToken"].string().value_or("");
+    if (token.empty()) break;
+    members = filter + ",\"PaginationToken\":" + json_quote(token);
   }
 
   // The list lags behind new accounts; this call does not.

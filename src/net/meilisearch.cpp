@@ -65,31 +65,39 @@ class Purger {
     }
   }
 
-  // Tasks run in order, so once one of ours has ended, all that was added before it can be seen. That is why
-  // the first round deletes even if it finds nothing.
+  // Tasks run in order, so the first one deletes nothing: once it has ended, every document that was queued
+  // before it can be seen, with the owner that it was last given.
   Async<Status> run() {
-    std::optional<std::int64_t> task;
-    if (auto followed = session_.channel().followed.extract(followed_key_)) task = followed.mapped();
-    for (std::vector<std::string> previous;;) {
-      if (task) {
-        const bool ended = co_await follow(*task);
-        if (!ended) break;
-      }
-      const std::vector<std::string> ids = co_await find_ids();
-      if (ids.empty() && task) co_return Status::kDone;
-      if (task && ids == previous) throw Failure(Status::kRetry, "documents_remain");
-      previous = ids;
-      const std::string body = "[" + core::join(ids, ",") + "]";
-      const Json queued = co_await call(
-          session_, session_.request("POST", index_path_ + "/documents/delete-batch", body), "taskUid");
-      task = queued["taskUid"].integer().value_or(-1);
+    std::vector<std::string> ids;
+    std::int64_t task = 0;
+    if (auto followed = session_.channel().followed.extract(followed_key_)) {
+      task = followed.mapped();
+    } else {
+      task = co_await queue_deletion(ids);
+    }
+    for (;;) {
+      const bool ended = co_await follow(task);
+      if (!ended) break;
+      std::vector<std::string> found = co_await find_ids();
+      if (found.empty()) co_return Status::kDone;
+      if (found == ids) throw Failure(Status::kRetry, "documents_remain");
+      ids = std::move(found);
+      task = co_await queue_deletion(ids);
       if (session_.slice_is_over()) break;
     }
-    session_.channel().followed[followed_key_] = *task;
+    session_.channel().followed[followed_key_] = task;
     co_return Status::kMore;
   }
 
  private:
+  // Returns the task's uid.
+  Async<std::int64_t> queue_deletion(const std::vector<std::string>& ids) {
+    const std::string body = "[" + core::join(ids, ",") + "]";
+    const Json queued = co_await call(
+        session_, session_.request("POST", index_path_ + "/documents/delete-batch", body), "taskUid");
+    co_return queued["taskUid"].integer().value_or(-1);
+  }
+
   // False if the slice ends first.
   Async<bool> follow(std::int64_t uid) {
     for (;;) {

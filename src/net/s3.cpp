@@ -3,6 +3,7 @@
 #include <list>
 #include <set>
 
+#include "erasure/core/text.hpp"
 #include "erasure/net/kinds.hpp"
 #include "erasure/net/s3_bucket.hpp"
 
@@ -22,7 +23,7 @@ Failure why_they_remain(const S3Bucket& bucket) {
 }
 
 // Aborts the unfinished uploads under a prefix: all of them, or those of the given keys. Returns how many it
-// saw.
+// saw. Objects are listed after this, or an upload that completed in between would be in neither list.
 Async<std::size_t> abort_uploads(S3Bucket& bucket, const std::string& prefix, const Keys* only) {
   std::size_t seen = 0;
   std::optional<S3Entry> next = S3Entry();
@@ -62,8 +63,8 @@ Async<Status> purge_prefix(Session& session, S3Bucket& bucket, const std::string
   std::optional<Entries> previous;
   for (;;) {
     const std::int64_t before = processed;
-    S3Page page = co_await bucket.list_versions(prefix, "", S3Bucket::kMaxKeys);
     const std::size_t uploads = co_await abort_uploads(bucket, prefix, nullptr);
+    S3Page page = co_await bucket.list_versions(prefix, "", S3Bucket::kMaxKeys);
     if (page.entries.empty() && !page.next && uploads == 0) co_return Status::kDone;
     // The same first page again is either locked, with progress behind it, or not really being deleted.
     if (page.entries == previous && !bucket.refusal()) throw why_they_remain(bucket);
@@ -86,13 +87,19 @@ Async<Entries> versions_of(S3Bucket& bucket, std::string key) {
   co_return std::move(page.entries);
 }
 
+bool is_address(std::string_view value) {
+  const std::string text = core::to_lower(core::trim(value));
+  const std::size_t colon = text.find("://");
+  return text.starts_with("//") || (text.starts_with("arn:") && core::contains(text, ":s3:")) ||
+         (colon != std::string::npos && core::is_word(text.substr(0, colon), "+-."));
+}
+
 // A column that holds a URL, or a path whose slash the upload dropped, would find nothing and pass for done.
 Async<Entries> versions_named_by(S3Bucket& bucket, std::string key) {
   const Failure not_a_key(
       Status::kPermanent, "not_an_object_key",
       "A value is a URL or starts with a stray slash. Trim it in the keys_from expression.");
-  if (key.starts_with("https://") || key.starts_with("http://") || key.starts_with("s3://"))
-    throw Failure(not_a_key);
+  if (is_address(key)) throw Failure(not_a_key);
   Entries versions = co_await versions_of(bucket, key);
   if (versions.empty() && key.size() > 1 && key.starts_with('/')) {
     const Entries without_slash = co_await versions_of(bucket, key.substr(1));
@@ -113,6 +120,9 @@ std::string common_prefix(const Keys& keys) {
 
 // Lists the keys side by side. Those with no version and no upload move from `keys` to the outcome.
 Async<Entries> find_versions(Session& session, S3Bucket& bucket, Keys& keys) {
+  const std::string prefix = common_prefix(keys);
+  const std::size_t uploads = co_await abort_uploads(bucket, prefix, &keys);
+
   std::vector<Async<Entries>> listings;
   for (const std::string& key : keys) listings.push_back(versions_named_by(bucket, key));
   Entries found;
@@ -122,9 +132,6 @@ Async<Entries> find_versions(Session& session, S3Bucket& bucket, Keys& keys) {
     found.insert(found.end(), versions.begin(), versions.end());
     if (!versions.empty()) present.insert(versions[0].key);
   }
-
-  const std::string prefix = common_prefix(keys);
-  const std::size_t uploads = co_await abort_uploads(bucket, prefix, &keys);
   if (uploads > 0) co_return found;
   for (const std::string& key : keys) {
     if (!present.contains(key)) session.outcome().gone_keys.push_back(key);

@@ -72,6 +72,10 @@ Failure failure_of(const Reply& reply) {
   return reply.status == 200 ? Failure(Status::kRetry, "unexpected_reply") : unexpected(reply);
 }
 
+bool is_from_minio(const Reply& reply) {
+  return reply.header("server").starts_with("MinIO") || reply.headers.contains("x-minio-deployment-id");
+}
+
 std::string parameter(const char* name, const std::string& value) {
   return value.empty() ? "" : "&" + std::string(name) + "=" + core::url_encode(value);
 }
@@ -139,8 +143,9 @@ Async<> S3Bucket::probe(Session& session) {
 
 Async<Reply> S3Bucket::send(const char* method, const std::string& key, const std::string& query,
                             std::string body) {
-  // The certificate of a virtual host does not cover a name with dots.
-  const bool in_path = session_.service().path_style || core::contains(name_, ".");
+  // A host name has no capitals and no underscore, and its certificate does not cover further dots.
+  const bool in_path =
+      session_.service().path_style || !core::is_word(name_, "-") || core::to_lower(name_) != name_;
   const std::string path =
       (in_path ? "/" + name_ : "") + (in_path && key.empty() ? "" : "/") + core::url_encode(key, "/");
   Request request = session_.request(method, query.empty() ? path : path + "?" + query, std::move(body));
@@ -161,8 +166,6 @@ Async<S3Page> S3Bucket::list_versions(std::string prefix, std::string after_key,
   if (lists_versions_) {
     const std::string query = "encoding-type=url" + parameter("key-marker", after_key) + range + "&versions=";
     const Reply reply = co_await send("GET", "", query);
-    is_minio_ =
-        reply.header("server").starts_with("MinIO") || reply.headers.contains("x-minio-deployment-id");
     if (reply.status != 501 || error_code(reply) != "NotImplemented") {
       co_return read_page(reply, {"ListVersionsResult", "VersionId", "NextVersionIdMarker"}, prefix);
     }
@@ -179,6 +182,10 @@ Async<S3Page> S3Bucket::list_uploads(std::string prefix, S3Entry after) {
                             parameter("prefix", is_minio_ ? "" : prefix) +
                             parameter("upload-id-marker", after.id) + "&uploads=";
   const Reply reply = co_await send("GET", "", query);
+  if (!is_minio_ && is_from_minio(reply)) {
+    is_minio_ = true;
+    co_return co_await list_uploads(std::move(prefix), std::move(after));
+  }
   S3Page page = read_page(reply, {"ListMultipartUploadsResult", "UploadId", "NextUploadIdMarker"}, prefix);
   if (page.next == after) throw failure_of(reply);
   co_return page;

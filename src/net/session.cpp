@@ -113,6 +113,12 @@ std::string Session::secret(const std::string& name) const {
     throw Failure(Status::kBlocked, "secret_missing",
                   "The file \"" + name + "\" in erasure.secrets_dir is missing, empty or unreadable.");
   }
+  // This also keeps a secret from adding a header.
+  if (core::has_control_character(value)) {
+    throw Failure(Status::kBlocked, "secret_malformed",
+                  "The file \"" + name +
+                      "\" in erasure.secrets_dir must hold the secret alone, on one line, saved as UTF-8.");
+  }
   return value;
 }
 

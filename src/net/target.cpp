@@ -23,6 +23,10 @@ bool is_template(const std::string& name) {
   return name != "field" && name != "keys_from" && name != "expires_after";
 }
 
+bool is_path(const std::string& name) {
+  return name == "prefix" || name == "key";
+}
+
 Parts parts_of(const std::string& name, const std::string& text) {
   std::optional<Parts> parts = core::parse_template(text);
   if (!parts) throw invalid(name, "has a stray brace", "Write a column as {id}, and a brace as {{ or }}.");
@@ -54,10 +58,32 @@ void check_shape(std::optional<Kind> kind, const Members& members) {
 // With one column between two slashes, and no slash in a value, two rows never render to the same text.
 void check_one_column_per_segment(const std::string& name, const Parts& parts) {
   for (std::size_t i = 1; i + 1 < parts.size(); ++i) {
-    if (name == "value" || !core::contains(parts[i].literal, "/")) {
+    if (!is_path(name) || !core::contains(parts[i].literal, "/")) {
       throw invalid(name, "could match another's data",
-                    name == "value" ? "Use one column." : "Put a / between its columns.");
+                    is_path(name) ? "Put a / between its columns." : "Use one column.");
     }
+  }
+}
+
+// Habits from shells and file systems. A store takes them literally, finds nothing, and would pass for empty.
+void check_literal(const std::string& name, const Parts& parts) {
+  for (const auto& [literal, column] : parts) {
+    if (core::contains(literal, "*")) {
+      throw invalid(name, "holds a *, which is no wildcard here",
+                    is_path(name) ? "A \"prefix\" that ends with a / matches everything below it." : "");
+    }
+    if (!column.empty() && literal.ends_with('$')) {
+      throw invalid(name, "has a $ before a column", "Write a column as {id}, not as ${id}.");
+    }
+    if (!is_path(name)) continue;
+    if (parts[0].literal.starts_with('/') || parts[0].literal.starts_with("./") ||
+        core::contains(literal, "//")) {
+      throw invalid(name, "starts with / or ./, or holds two slashes in a row",
+                    "Stores differ on what that matches.");
+    }
+  }
+  if (name == "key" && parts.back().literal.ends_with('/')) {
+    throw invalid(name, "ends with a /", "For everything below a folder, use \"prefix\".");
   }
 }
 
@@ -71,11 +97,7 @@ void check_template(const std::string& name, const Parts& parts) {
     throw invalid(name, "could match another's data",
                   "End it with a /: exports/1 also matches exports/10. For a single object, use \"key\".");
   }
-  for (const core::TemplatePart& part : parts) {
-    if (name != "value" && (parts[0].literal.starts_with('/') || core::contains(part.literal, "//"))) {
-      throw invalid(name, "starts with a / or holds two in a row", "Stores differ on what that matches.");
-    }
-  }
+  check_literal(name, parts);
 }
 
 // Names that become part of a URL or a filter.
@@ -87,7 +109,7 @@ void check_name(std::optional<Kind> kind, const std::string& name, const std::st
   if (name == "index" && kind != Kind::kMeilisearch) {
     valid = core::is_word(text, "-._+*,") && !text.starts_with('_') && text != "." && text != "..";
   }
-  if (!valid) throw invalid(name, "is not a valid name");
+  if (!valid) throw invalid(name, "is not a valid name", "Give the name alone, with no URL, path or spaces.");
 }
 
 const std::string& column_value(const std::string& name, const std::string& column,
@@ -99,7 +121,7 @@ const std::string& column_value(const std::string& name, const std::string& colu
   if (found == values.end() || !found->second) throw refuse("is null");
   const std::string& value = *found->second;
   if (core::trim(value).empty()) throw refuse("is empty");
-  if (name == "prefix" || name == "key") {
+  if (is_path(name)) {
     // Some stores resolve these as a file system would.
     if (value.find_first_of("/\\") != std::string::npos) throw refuse("holds a slash");
     if (core::trim(value) == "." || core::trim(value) == "..") throw refuse("is a relative path");

@@ -54,7 +54,9 @@ Failure transfer_failure(CURLcode code) {
       return {Status::kPermanent, "tls_untrusted",
               "The certificate is not trusted for this host. Name a private authority in ca_file."};
     case CURLE_SSL_CACERT_BADFILE:
-      return {Status::kBlocked, "ca_file_unreadable", "The server cannot read certificates from ca_file."};
+      return {Status::kBlocked, "ca_file_unreadable",
+              "The server cannot read certificates from ca_file. Give the whole path of a PEM file, saved as "
+              "UTF-8."};
     default:
       return {Status::kRetry, "network_error", detail};
   }
@@ -173,10 +175,6 @@ class Transport::Transfer {
 
  private:
   void add_header(const std::string& name, const std::string& value) {
-    if (core::has_control_character(value)) {
-      throw Failure(Status::kBlocked, "secret_malformed",
-                    "The secret holds a line break or a control character.");
-    }
     curl_slist* list = curl_slist_append(headers_.get(), (name + ": " + value).c_str());
     if (list == nullptr) throw std::bad_alloc();
     if (!headers_) headers_.reset(list);

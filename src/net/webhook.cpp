@@ -1,4 +1,6 @@
 // An endpoint of the user's own, called as the Standard Webhooks specification says.
+#include <set>
+
 #include "erasure/core/crypto.hpp"
 #include "erasure/core/sigv4.hpp"
 #include "erasure/core/text.hpp"
@@ -41,20 +43,34 @@ Request event(const Session& session, const std::string& type, const Data& data)
   return request;
 }
 
-// A sign-in page or a site's catch-all route answers 200 too, but with a page.
+bool is_blank(const Json& json) {
+  static const std::set<std::string> kBlank = {"", "null", "false", "0", "\"\"", "[]", "{}"};
+  return kBlank.contains(json.dump());
+}
+
+bool reports_failure(const Json& json) {
+  static const std::set<std::string> kFailed = {"error", "fail", "failed", "failure"};
+  return json.boolean() == false || json["ok"].boolean() == false || json["success"].boolean() == false ||
+         !is_blank(json["error"]) || !is_blank(json["errors"]) ||
+         kFailed.contains(core::to_lower(json["status"].string().value_or("")));
+}
+
+// A sign-in page or a site's catch-all route answers 200 too, but with a page. 206 and 207 tell of a part.
 bool is_acknowledgement(const Reply& reply) {
-  if (reply.status < 200 || reply.status >= 300) return false;
-  const std::string_view body = core::trim(reply.body);
-  if (body.empty() || core::to_lower(body) == "ok") return true;
-  const Json json = Json::parse(body);
-  const bool has_error =
-      json["error"].string() || json["error"].is_object() || json["error"].boolean() == true;
-  return json.exists() && !has_error && json["ok"].boolean() != false && json["success"].boolean() != false;
+  if (reply.status < 200 || reply.status > 205) return false;
+  const Json json = Json::parse(reply.body);
+  if (json.exists() && !json.string()) return !reports_failure(json);
+  const std::string text = core::to_lower(core::trim(json.string().value_or(reply.body)));
+  return text.empty() || text == "ok";
 }
 
 Async<Status> deliver(Session& session, Request request) {
   const Reply reply = co_await session.send(std::move(request));
-  if (!is_acknowledgement(reply)) throw unexpected(reply);
+  if (reply.status >= 300) throw unexpected(reply);
+  if (!is_acknowledgement(reply)) {
+    throw Failure(Status::kPermanent, "unexpected_reply",
+                  "The reply reports an error, or is not empty, OK or JSON. Check the url and the endpoint.");
+  }
   if (reply.status != 202) co_return Status::kDone;
   // Accepted is not yet done.
   const std::chrono::milliseconds wait = requested_wait(reply, std::time(nullptr));

@@ -40,6 +40,15 @@ def test_documents_go_even_those_still_queued(db, engine):
     assert "user_2aBc" not in str(engine.call("GET", "/tasks?limit=1000"))
 
 
+def test_a_document_whose_move_to_another_workspace_is_still_queued_stays(db, engine):
+    app = app_for(db, engine, [1, 1])
+    filler = [{"id": f"filler-{number}", "tenant": 3, "text": f"word{number}"} for number in range(20000)]
+    engine.add(db.name, [*filler, {"id": 0, "tenant": 2}])
+    app.expect(app.delete_workspace("1"), "completed")
+    found = engine.call("POST", f"/indexes/{db.name}/documents/fetch", {"filter": "tenant != 3"})
+    assert found["results"] == [{"id": 0, "tenant": 2}]
+
+
 @pytest.mark.parametrize(
     "pair", [("acme", "Acme"), (2**53 + 1, 2**53), ("1e1", 10), ('a" OR tenant = "b', "b")]
 )

@@ -64,5 +64,14 @@ TEST(SigV4, MatchesPublishedVectors) {
             start + "fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543");
 }
 
+// The signature is botocore's for the same request.
+TEST(SigV4, EncodesThePathAgainOutsideS3) {
+  std::map<std::string, std::string> headers = {{"host", "search.test"}};
+  AwsSigner{"id", "secret", "us-east-1", "es"}.sign("GET", "/logs-%2A%2Cdocs/_mapping", headers, "",
+                                                    1369353600);
+  EXPECT_TRUE(
+      headers["authorization"].ends_with("03ebe4b3d1ef4f73c64a92081392d01017b69a80ab8e16abea0fdb0a7945cbf5"));
+}
+
 }  // namespace
 }  // namespace erasure::core

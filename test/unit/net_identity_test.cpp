@@ -41,6 +41,14 @@ TEST(Identity, LookAlikeRepliesProveNothing) {
       {Kind::kScim, {reply(404, scim_message("Error")), reply(404, scim_message("Error"))}},
       {Kind::kWebhook, {reply(200, R"({"ok": false})")}},
       {Kind::kWebhook, {reply(200, R"({"error": "no database"})")}},
+      {Kind::kWebhook, {reply(200, R"({"error": 500})")}},
+      {Kind::kWebhook, {reply(200, R"({"error": ["no database"]})")}},
+      {Kind::kWebhook, {reply(200, R"({"errors": [{"message": "no database"}]})")}},
+      {Kind::kWebhook, {reply(200, R"({"status": "Error"})")}},
+      {Kind::kWebhook, {reply(200, R"({"status": "failed"})")}},
+      {Kind::kWebhook, {reply(200, "false")}},
+      {Kind::kWebhook, {reply(200, R"("Sign in")")}},
+      {Kind::kWebhook, {reply(207, "{}")}},
       {Kind::kWebhook, {reply(200, "Sign in")}},
   };
   for (const auto& [kind, replies] : cases) {
@@ -79,6 +87,28 @@ TEST(Identity, CognitoDeletesOnlyTheAccountWithThatSub) {
             Status::kThrottled);
 }
 
+TEST(Identity, CognitoLooksPastAnEmptyPage) {
+  const Reply found =
+      reply(200, R"({"Users": [{"Username": "Google_1", "Attributes": [{"Name": "sub", "Value": "a-1"}]}]})");
+  ScriptedService service(Kind::kCognito);
+  const Outcome outcome = service.run(
+      DeleteAccount{"a-1"}, {reply(200, R"({"Users": [], "PaginationToken": "next"})"), found, reply(200)});
+  EXPECT_EQ(outcome.status, Status::kDone);
+  EXPECT_EQ(Json::parse(service.requests.at(1).body)["PaginationToken"].string(), "next");
+}
+
+TEST(Identity, AnExpiredSessionTokenBlocks) {
+  EXPECT_EQ(erase(Kind::kCognito, {reply(400, R"({"__type": "ExpiredTokenException"})")}, "a-1").status,
+            Status::kBlocked);
+}
+
+TEST(Identity, AWebhookMayAnswerWithEmptyErrors) {
+  for (const char* body : {"true", R"("ok")", "null", R"({"error": null, "errors": [], "status": "deleted"})",
+                           R"({"error": false})", R"({"error": ""})", R"({"error": 0})"}) {
+    EXPECT_EQ(erase(Kind::kWebhook, {reply(200, body)}).status, Status::kDone) << body;
+  }
+}
+
 TEST(Identity, AWrongTenantIsCaughtByTheKnownAccount) {
   const Reply absent = reply(404, R"({"error_code": "user_not_found"})");
   ScriptedService service(Kind::kSupabase, R"(, "known_account": "canary")");
@@ -108,6 +138,17 @@ TEST(Identity, AMissingSecretBlocksBeforeAnyRequest) {
     service.secret.reset();
     EXPECT_EQ(service.run(Probe(), {}).status, Status::kBlocked) << kind;
     EXPECT_TRUE(service.requests.empty());
+  }
+}
+
+TEST(Identity, ASecretThatIsNotOneLineOfTextBlocksBeforeAnyRequest) {
+  for (int kind = 0; kind <= static_cast<int>(Kind::kMeilisearch); ++kind) {
+    for (const std::string& secret : {std::string("\xff\xfek\0y\0", 6), std::string("# staging\nkey")}) {
+      ScriptedService service(static_cast<Kind>(kind));
+      service.secret = secret;
+      EXPECT_EQ(service.run(Probe(), {}).error_class, "secret_malformed") << kind;
+      EXPECT_EQ(service.grants + service.requests.size(), 0U);
+    }
   }
 }
 

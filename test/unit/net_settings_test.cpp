@@ -138,9 +138,24 @@ TEST(Target, RefusesWhatCouldMatchAnothersData) {
   }
 }
 
+TEST(Target, RefusesWhatWouldFindNothingAndPassForEmpty) {
+  const std::vector<std::pair<std::string, const char*>> cases = {
+      {R"("prefix": "exports/{id}/*")", "no wildcard"},   {R"("key": "logos/{id}.*")", "no wildcard"},
+      {R"("prefix": "exports/${id}/")", "$ before"},      {R"("key": "exports/{id}/")", "ends with a /"},
+      {R"("prefix": "/{id}/")", "starts with"},           {R"("prefix": "./exports/{id}/")", "starts with"},
+      {R"("prefix": "s3://files/{id}/")", "two slashes"},
+  };
+  for (const auto& entry : cases) EXPECT_TRUE(refuses([&] { s3(entry.first); }, entry.second)) << entry.first;
+  for (const std::string value : {"{id}*", "${id}"}) {
+    const std::string target = R"({"index": "logs-*", "field": "f", "value": ")" + value + R"("})";
+    EXPECT_TRUE(refuses([&] { Target::parse(Kind::kOpensearch, target); }, "\"value\"")) << value;
+  }
+  EXPECT_NO_THROW(s3(R"("prefix": "$web/{id}/")"));
+}
+
 TEST(Target, NamesWhatIsWrong) {
   EXPECT_TRUE(refuses([] { s3(R"("prefix": "{id/")"); }, "stray brace"));
-  EXPECT_TRUE(refuses([] { s3(R"("prefix": "/{id}/")"); }, "starts with a /"));
+  EXPECT_TRUE(refuses([] { s3(R"("prefix": "{id}/", "bucket": "{a}-{b}")"); }, "another's data"));
   EXPECT_TRUE(refuses([] { s3(R"("prefix": 1)"); }, "must be text"));
   EXPECT_TRUE(refuses([] { s3(R"("prefix": "{id}/", "keys_from": "a.b")"); }, "{bucket, prefix} or"));
   EXPECT_TRUE(refuses([] { s3(R"("prefix": "{id}/", "bucket": "a/b")"); }, "not a valid name"));

@@ -32,11 +32,11 @@ const Reply kNoUploads = listing("ListMultipartUploadsResult", "");
 const Reply kDeleted = reply(200, "<DeleteResult/>");
 
 TEST(S3, OnlyAWholeEmptyListingIsProof) {
-  EXPECT_EQ(ScriptedService(Kind::kS3).run(kPrefix, {versions({}), kNoUploads}).status, Status::kDone);
+  EXPECT_EQ(ScriptedService(Kind::kS3).run(kPrefix, {kNoUploads, versions({})}).status, Status::kDone);
   for (const Reply& other :
        {reply(200), reply(200, "<html/>"), reply(200, "<ListVersionsResult/>"), reply(404),
         reply(200, "<ListVersionsResult><IsTruncated>false</IsTruncated>"), versions({}, true)}) {
-    const Status status = ScriptedService(Kind::kS3).run(kPrefix, {other, kNoUploads}).status;
+    const Status status = ScriptedService(Kind::kS3).run(kPrefix, {kNoUploads, other}).status;
     EXPECT_TRUE(status == Status::kRetry || status == Status::kPermanent) << other.body;
   }
 }
@@ -44,7 +44,7 @@ TEST(S3, OnlyAWholeEmptyListingIsProof) {
 TEST(S3, NeverDeletesAKeyOutsideThePrefix) {
   ScriptedService service(Kind::kS3);
   const Outcome outcome =
-      service.run(kPrefix, {versions({"t/1/a", "t/10/a"}), kNoUploads, kDeleted, versions({}), kNoUploads});
+      service.run(kPrefix, {kNoUploads, versions({"t/1/a", "t/10/a"}), kDeleted, kNoUploads, versions({})});
   EXPECT_EQ(outcome.status, Status::kDone);
   EXPECT_EQ(outcome.processed, 1);
   EXPECT_EQ(service.requests[2].body.find("t/10/a"), std::string::npos);
@@ -53,7 +53,7 @@ TEST(S3, NeverDeletesAKeyOutsideThePrefix) {
 TEST(S3, AnErrorInsideA200IsAFailure) {
   const auto after = [](const Reply& result) {
     return ScriptedService(Kind::kS3).run(
-        kPrefix, {versions({"t/1/a"}), kNoUploads, result, versions({"t/1/a"}), kNoUploads});
+        kPrefix, {kNoUploads, versions({"t/1/a"}), result, kNoUploads, versions({"t/1/a"})});
   };
   EXPECT_EQ(after(refused("InternalError")).status, Status::kRetry);
   EXPECT_EQ(after(refused("SlowDown")).status, Status::kThrottled);
@@ -66,7 +66,7 @@ TEST(S3, YieldsAtTheEndOfItsSlice) {
   ScriptedService service(Kind::kS3);
   service.time_limit = {};
   const Outcome outcome =
-      service.run(kPrefix, {versions({"t/1/a"}, true), kNoUploads, kDeleted, versions({"t/1/b"}), kDeleted});
+      service.run(kPrefix, {kNoUploads, versions({"t/1/a"}, true), kDeleted, versions({"t/1/b"}), kDeleted});
   EXPECT_EQ(outcome.status, Status::kMore);
   EXPECT_EQ(outcome.processed, 1);
 }
@@ -74,23 +74,51 @@ TEST(S3, YieldsAtTheEndOfItsSlice) {
 TEST(S3, ListsObjectsWhereAStoreHasNoVersions) {
   ScriptedService service(Kind::kS3, R"(, "path_style": false)");
   const Outcome outcome =
-      service.run(kPrefix, {reply(501, "<Error><Code>NotImplemented</Code></Error>"),
-                            listing("ListBucketResult", "<Contents><Key>t/1/a</Key></Contents>"), kNoUploads,
-                            kDeleted, listing("ListBucketResult", ""), kNoUploads});
+      service.run(kPrefix, {kNoUploads, reply(501, "<Error><Code>NotImplemented</Code></Error>"),
+                            listing("ListBucketResult", "<Contents><Key>t/1/a</Key></Contents>"), kDeleted,
+                            kNoUploads, listing("ListBucketResult", "")});
   EXPECT_EQ(outcome.status, Status::kDone);
-  EXPECT_EQ(service.requests[1].origin, "https://files.service.test");
-  EXPECT_EQ(service.requests[1].target, "/?encoding-type=url&list-type=2&max-keys=1000&prefix=t%2F1%2F");
+  EXPECT_EQ(service.requests[2].origin, "https://files.service.test");
+  EXPECT_EQ(service.requests[2].target, "/?encoding-type=url&list-type=2&max-keys=1000&prefix=t%2F1%2F");
   EXPECT_EQ(service.requests[3].body.find("VersionId"), std::string::npos);
 }
 
 TEST(S3, ReportsTheKeysThatWentBesideOneThatStays) {
-  const Outcome outcome =
-      ScriptedService(Kind::kS3).run(DeleteObjects{R"({"bucket": "files"})", {"t/1/a", "t/1/b"}},
-                                     {versions({"t/1/a"}), versions({"t/1/b", "t/1/bb"}), kNoUploads,
-                                      refused("AccessDenied"), versions({"t/1/a"}), versions({"t/1/bb"}),
-                                      kNoUploads, refused("AccessDenied"), versions({"t/1/a"}), kNoUploads});
+  const Outcome outcome = ScriptedService(Kind::kS3).run(
+      DeleteObjects{R"({"bucket": "files"})", {"t/1/a", "t/1/b"}},
+      {kNoUploads, versions({"t/1/a"}), versions({"t/1/b", "t/1/bb"}), refused("AccessDenied"), kNoUploads,
+       versions({"t/1/a"}), versions({"t/1/bb"}), refused("AccessDenied"), kNoUploads, versions({"t/1/a"})});
   EXPECT_EQ(outcome.status, Status::kBlocked);
   EXPECT_EQ(outcome.gone_keys, std::vector<std::string>{"t/1/b"});
+}
+
+TEST(S3, AnUploadThatCompletesBetweenTwoListingsIsNotMissed) {
+  // Only what the last listing shows is certain, and uploads turn into objects.
+  for (const Purge& work : {kPrefix, purge_of(R"({"bucket": "files", "key": "t/1/a"})")}) {
+    ScriptedService service(Kind::kS3);
+    EXPECT_EQ(service.run(work, {kNoUploads, versions({})}).status, Status::kDone);
+    EXPECT_TRUE(service.requests.back().target.ends_with("versions="));
+  }
+}
+
+TEST(S3, AValueThatIsAUrlDoesNotPassForAnAbsentObject) {
+  for (const char* value : {"https://cdn.test/a", "HTTPS://cdn.test/a", "s3a://files/a", "gs://files/a",
+                            "//cdn.test/a", " https://cdn.test/a", "arn:aws:s3:::files/a"}) {
+    const Outcome outcome = ScriptedService(Kind::kS3).run(DeleteObjects{R"({"bucket": "files"})", {value}},
+                                                           {kNoUploads, versions({}), versions({})});
+    EXPECT_EQ(outcome.error_class, "not_an_object_key") << value;
+  }
+  const DeleteObjects cached{R"({"bucket": "files"})", {"cache/https://cdn.test/a"}};
+  EXPECT_EQ(ScriptedService(Kind::kS3).run(cached, {kNoUploads, versions({})}).status, Status::kDone);
+}
+
+TEST(S3, ABucketThatIsNoHostNameGoesInThePath) {
+  for (const std::string bucket : {"a.b", "Files", "my_files"}) {
+    ScriptedService service(Kind::kS3, R"(, "path_style": false)");
+    service.run(DeleteObjects{R"({"bucket": ")" + bucket + R"("})", {}}, {});
+    EXPECT_EQ(service.requests.at(0).origin, "https://service.test");
+    EXPECT_TRUE(service.requests.at(0).target.starts_with("/" + bucket + "?"));
+  }
 }
 
 Reply mapping(const std::string& field) {
@@ -150,12 +178,18 @@ TEST(OpenSearch, AuthenticatesAsItsSettingsSay) {
 const Reply kIndex = reply(200, R"({"primaryKey": "id"})");
 const Reply kNoDocuments = reply(200, R"({"results": [], "total": 0})");
 const Reply kQueued = reply(202, R"({"taskUid": 7})");
+const Reply kSucceeded = reply(200, R"({"status": "succeeded"})");
+
+TEST(Meilisearch, ADocumentThatAQueuedTaskGivesToAnotherStays) {
+  ScriptedService service(Kind::kMeilisearch);
+  EXPECT_EQ(service.run(kDocuments, {kQueued, kSucceeded, kIndex, kNoDocuments}).status, Status::kDone);
+  EXPECT_EQ(service.requests.at(0).body, "[]");
+}
 
 TEST(Meilisearch, AFailedTaskIsAFailure) {
-  const Outcome outcome =
-      ScriptedService(Kind::kMeilisearch)
-          .run(kDocuments, {kIndex, kNoDocuments, kQueued, reply(200, R"({"status": "processing"})"),
-                            reply(200, R"({"status": "failed"})"), kIndex, kNoDocuments});
+  const Outcome outcome = ScriptedService(Kind::kMeilisearch)
+                              .run(kDocuments, {kQueued, reply(200, R"({"status": "processing"})"),
+                                                reply(200, R"({"status": "failed"})"), kIndex, kNoDocuments});
   EXPECT_EQ(outcome.error_class, "delete_failed");
 }
 
@@ -163,17 +197,17 @@ TEST(Meilisearch, DocumentsThatOutliveTheirTaskAreAFailure) {
   const Reply found = reply(200, R"({"results": [{"id": 5, "tenant": [1, 2]}], "total": 1})");
   const Outcome outcome =
       ScriptedService(Kind::kMeilisearch)
-          .run(kDocuments, {kIndex, found, kQueued, reply(200, R"({"status": "succeeded"})"), kIndex, found});
+          .run(kDocuments, {kQueued, kSucceeded, kIndex, found, kQueued, kSucceeded, kIndex, found});
   EXPECT_EQ(outcome.error_class, "documents_remain");
 }
 
 TEST(Meilisearch, ATaskIsFollowedAcrossSlices) {
   ScriptedService service(Kind::kMeilisearch);
   service.time_limit = {};
-  EXPECT_EQ(service.run(kDocuments, {kIndex, kNoDocuments, kQueued}).status, Status::kMore);
-  EXPECT_EQ(service.run(kDocuments, {reply(200, R"({"status": "enqueued"})")}).status, Status::kMore);
-  EXPECT_EQ(service.run(kDocuments, {reply(200, R"({"status": "succeeded"})"), kIndex, kNoDocuments}).status,
-            Status::kDone);
+  const Reply waiting = reply(200, R"({"status": "enqueued"})");
+  EXPECT_EQ(service.run(kDocuments, {kQueued, waiting}).status, Status::kMore);
+  EXPECT_EQ(service.run(kDocuments, {waiting}).status, Status::kMore);
+  EXPECT_EQ(service.run(kDocuments, {kSucceeded, kIndex, kNoDocuments}).status, Status::kDone);
 }
 
 }  // namespace
