@@ -242,6 +242,9 @@ Fragment parse_assignments(Oid table, const std::string& text, const std::string
   if (core::trim(text).empty()) return {};
   const Parsing parsing(table, text, search_path);
   Fragment assignments{text + "\n", {}, search_path};
+  const std::string start = core::to_lower(core::trim(text));
+  if (start.starts_with("set ") && !find_column(table, "set"))
+    refuse_shape("a list without the word SET", text);
   // The WHERE makes a syntax error of any WHERE or RETURNING in the text.
   const Query* query =
       analyze("UPDATE " + from_item(table) + " SET " + assignments.sql + "WHERE true", "a SET list", text);

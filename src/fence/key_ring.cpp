@@ -54,10 +54,12 @@ KeyRing load_ring() {
   for (const pg::Row& row : remembered_keys()) {
     ring.keys.push_back(read_key(static_cast<int>(row[0].integer()), row[1].text(), kRestoreHint));
     if (ring.keys.back().fingerprint != row[2].text()) {
-      pg::refuse(pg::kMisconfigured,
-                 "Secret \"" + row[1].text() +
-                     "\" in erasure.secrets_dir is not the key that this database was set up with.",
-                 kRestoreHint);
+      pg::refuse(
+          pg::kMisconfigured,
+          "Secret \"" + row[1].text() +
+              "\" in erasure.secrets_dir is not the key that this database was set up with. Spaces, blank "
+              "lines and the file's encoding are part of a key.",
+          kRestoreHint);
     }
   }
   ring.remembered = !ring.keys.empty();

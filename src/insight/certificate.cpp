@@ -41,7 +41,8 @@ core::SigningKey current_key() {
   if (!secret.value) pg::refuse(pg::kMisconfigured, secret.problem, hint);
   auto key = core::SigningKey::parse(*secret.value);
   if (!key) {
-    pg::refuse(pg::kMisconfigured, "Secret \"signing_key\" is not an Ed25519 key in unencrypted PKCS#8 PEM.",
+    pg::refuse(pg::kMisconfigured,
+               "Secret \"signing_key\" is not an Ed25519 key in unencrypted PKCS#8 PEM, saved as UTF-8.",
                hint);
   }
   return *key;

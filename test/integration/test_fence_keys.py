@@ -53,9 +53,11 @@ def test_a_key_is_the_same_however_an_editor_saved_it(db, secret):
         (b"\n", "is empty"),
         (KEY[:31] + b"\n", "shorter than 32 bytes"),
         (KEY.upper(), "is not the key"),
+        (KEY + b" \n\n", "Spaces, blank lines"),
+        (KEY.decode().encode("utf-16"), "encoding"),
         (KEY * 3000, "longer than 65536 bytes"),
     ],
-    ids=["missing", "empty", "short", "changed", "huge"],
+    ids=["missing", "empty", "short", "changed", "spaces", "utf-16", "huge"],
 )
 def test_a_bad_key_lets_nobody_in(db, secret, content, cause):
     db.execute(USERS + VISITS)

@@ -159,6 +159,13 @@ def test_bad_fragments_are_refused(app, query, fragments):
     assert accepted(app, [(query, fragment) for fragment in [sound, *fragments]]) == {sound: "accepted"}
 
 
+def test_a_leading_set_is_named_as_the_mistake(app):
+    app.setup(SCHEMA)
+
+    with pytest.raises(psycopg.errors.SyntaxError, match="without the word SET"):
+        app.call("set_rule", "subject", "notes", "user_id", "detach", " Set body = NULL")
+
+
 def test_rules_that_cannot_work_are_refused(app):
     app.setup(SCHEMA)
 
