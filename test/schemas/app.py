@@ -32,6 +32,13 @@ ADDRESSES = """
     UPDATE users SET address_id = least(id, 2);
 """
 
+BLOG = """
+    CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
+    CREATE TABLE comments (id int PRIMARY KEY, post_id int REFERENCES posts ON DELETE CASCADE);
+    INSERT INTO posts VALUES (1, 1), (2, 2), (3, 3);
+    INSERT INTO comments VALUES (1, 1), (2, 2), (3, 3);
+"""
+
 
 def call(session, function, *arguments, **named):
     places = ["%s"] * len(arguments) + [f"{name} => %s" for name in named]
