@@ -60,8 +60,9 @@ class Trial:
             for victim in self.victims:
                 before = self.contents()
                 self.db.execute("SAVEPOINT victim; SET CONSTRAINTS ALL DEFERRED")
-                self.db.execute(f"DELETE FROM {self.schema.root.name} WHERE n = {victim}")
                 try:
+                    # SET DEFAULT to a key that goes fails at once, deferred or not.
+                    self.db.execute(f"DELETE FROM {self.schema.root.name} WHERE n = {victim}")
                     self.db.execute("SET CONSTRAINTS ALL IMMEDIATE")
                     after = self.contents()
                 except psycopg.errors.ForeignKeyViolation:
