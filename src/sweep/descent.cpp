@@ -15,12 +15,6 @@ constexpr size_t kMostLevels = 32;
 // 16 MB. More than that are listed in several passes, in address order.
 constexpr size_t kMostCandidates = size_t{1} << 21U;
 
-bool can_unlink(const Edge& edge) {
-  return edge.is_foreign_key() && std::ranges::any_of(edge.child.columns, [&](const std::string& column) {
-           return !catalog::is_not_null(edge.child.table, column);
-         });
-}
-
 // Only a row that lets go of its parent is not found again when the parent goes.
 bool lets_go(const Edge& edge, const Step& step) {
   return step.updates() && !edge.comparisons[0].child_is_array &&
@@ -52,6 +46,27 @@ std::optional<std::pair<Oid, RowId>> keep_lowest(std::map<Oid, RowIds>& found) {
 
 }  // namespace
 
+std::vector<std::string> columns_to_unlink(const catalog::Plan& plan, const Goal& goal, const Edge& edge) {
+  if (!edge.is_foreign_key()) return {};
+  const catalog::Table& table = plan.table(edge.child.table);
+  std::vector<std::string> columns = edge.child.columns;
+  std::erase_if(columns, [&](const std::string& column) {
+    const auto leads_here = [&](int id) {
+      const Edge& other = plan.edges[id];
+      return conditions_read_any(other, {column}) ||
+             (&other != &edge && catalog::contains(other.child.columns, column));
+    };
+    const auto leads_on = [&](int id) { return catalog::contains(plan.edges[id].parent.columns, column); };
+    const auto picks_share = [&](const Share& share) {
+      return share.table == table.oid && catalog::contains(share.condition.columns, column);
+    };
+    return catalog::is_not_null(table.oid, column) || std::ranges::any_of(table.references, leads_here) ||
+           std::ranges::any_of(table.referrers, leads_on) || std::ranges::any_of(goal.clear, picks_share) ||
+           std::ranges::any_of(goal.keep, picks_share);
+  });
+  return columns;
+}
+
 std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> targets) {
   std::vector<bool> edges(plan.edges.size());
   std::unordered_set<Oid> seen(targets.begin(), targets.end());
@@ -68,9 +83,10 @@ std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> t
   return edges;
 }
 
-Descent::Descent(catalog::PlanPtr plan, const Goal& goal)
+Descent::Descent(catalog::PlanPtr plan, const Goal& goal, bool is_second_pass)
     : plan_(std::move(plan)),
       goal_(goal),
+      is_second_pass_(is_second_pass),
       edges_to_shares_(edges_to_shares(*plan_, goal)),
       left_to_last_(catalog::tables_read_by_conditions(*plan_)) {
   levels_.emplace_back().table = plan_->start;
@@ -104,7 +120,7 @@ std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cy
         }
         if (leads_on) tasks.push_back({Task::Kind::pass, hop});
       } else if (step.deletes() || (step.action == Action::undecided && child.deletable)) {
-        if (breaks_cycles && is_on_stack(child.oid) && can_unlink(edge))
+        if (breaks_cycles && is_on_stack(child.oid) && !columns_to_unlink(*plan_, goal_, edge).empty())
           tasks.push_back({Task::Kind::unlink, hop});
         tasks.push_back({Task::Kind::remove, hop});
       } else if (lets_go(edge, step)) {
@@ -146,6 +162,7 @@ void Descent::leave_level(Reader& reader) {
   Level& level = levels_.back();
   RowIds& ids = level.candidates.front().ids;
   const size_t count = std::min(parents.size(), level.cleared_up_to - level.next);
+  if (level.next + count < level.cleared_up_to) note_missed_rows();
   level.next = level.cleared_up_to - count;
   std::copy_n(parents.begin(), count, ids.begin() + static_cast<ptrdiff_t>(level.next));
   consume(0, false);
@@ -173,7 +190,8 @@ void Descent::list_candidates(Level& level, Reader& reader, Anchor& anchor) {
   // An index knows an updated row by its first address, and the stack by its latest.
   const bool may_be_known = is_on_stack(edge.child.table) || !stayed_.empty();
   const auto find = [&](const Keys& keys) {
-    may_be_known ? reader.find(match, keys, View::before, add) : reader.find_candidates(match, keys, add);
+    may_be_known || is_second_pass_ ? reader.find(match, keys, View::before, add)
+                                    : reader.find_candidates(match, keys, add);
   };
   if (levels_.size() == 1) {
     find(anchor.values_of(edge.parent, false));

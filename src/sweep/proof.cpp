@@ -164,4 +164,22 @@ Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
   return goal_.clear.empty() ? below(edge, rows, {}) : Rows::none(*rows.table);
 }
 
+Rows Proof::leaving(const Edge& edge, const Rows& rows) {
+  Rows found = doomed(rows);
+  if (rows.table->oid == plan_.start && goal_.clear.empty()) {
+    const catalog::Key& key = plan_.root->key;
+    add_to(found, reader_.among(rows, catalog::holders_of(key), anchor_.values_of(key, true)));
+  }
+  for (const int id : plan_.table(edge.child.table).references) {
+    const Edge& other = plan_.edges[id];
+    const auto repoints = [&](const Step& step) {
+      return catalog::overlap(catalog::assigned_by(other, step), edge.child.columns);
+    };
+    if (&other != &edge && plan_.table(other.parent.table).deletable &&
+        std::ranges::any_of(other.steps, repoints))
+      add_to(found, taking_step(other, bereaved(other, rows), repoints));
+  }
+  return found;
+}
+
 }  // namespace erasure::sweep

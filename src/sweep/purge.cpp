@@ -4,6 +4,7 @@
 
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
+#include "erasure/pg/names.hpp"
 #include "erasure/sweep/courtesy.hpp"
 #include "erasure/sweep/deferred_taps.hpp"
 #include "erasure/sweep/descent.hpp"
@@ -37,6 +38,19 @@ void add_counts(Report& total, const Report& part) {
   }
 }
 
+// The step that breaks a cycle. Taps have yet to read the rows, so it spares their columns.
+catalog::Step unlinking(std::vector<std::string> columns, Oid table, const std::vector<Tap>& taps) {
+  for (const Tap& tap : taps) {
+    if (tap.key.table != table) continue;
+    std::erase_if(columns, [&](const std::string& name) { return catalog::contains(tap.key.columns, name); });
+  }
+  if (columns.empty()) throw NotYet();
+  std::vector<std::string> assignments;
+  assignments.reserve(columns.size());
+  for (const std::string& column : columns) assignments.push_back(pg::quote(column) + " = NULL");
+  return {Action::anonymize, "cycle", {}, {pg::join(assignments), std::move(columns), {}}, {}};
+}
+
 }  // namespace
 
 struct Purge::State {
@@ -44,15 +58,18 @@ struct Purge::State {
 
   bool work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps);
   void work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy& courtesy, const std::vector<Tap>& taps);
-  Outcome try_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps,
-                    Report& report) const;
-  Report sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps) const;
+  Outcome try_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps, Report& report);
+  Report sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps);
   bool has_code_below(Oid table);
+  bool needs_second_pass() const;
 
   Goal goal;
   std::optional<Descent> descent;
   std::map<std::pair<int, Task::Kind>, Pace> paces;
   std::map<Oid, bool> code_below;
+  Pace::Seconds scan_time{};  // of the current slice
+  bool is_second_pass = false;
+  int64_t batches = 0;
   double time_share = 1;
   bool is_in_batch = false;
 };
@@ -76,14 +93,14 @@ bool Purge::State::has_code_below(Oid table) {
   return known->second;
 }
 
-Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
-                                 const std::vector<Tap>& taps) const {
+Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps) {
   const catalog::PlanPtr& plan = descent->plan();
   const Task& task = descent->task();
   const Edge& edge = *task.hop.edge;
   const pg::ScratchMemory scratch;
   Reader reader(RowExclusiveLock, new_baseline());
   reader.most_rows_at_once = std::min<size_t>(reader.most_rows_at_once, budget + 1);
+  reader.scan_time = &scan_time;
   Writer writer;
   Anchor anchor(*plan->root, reader, goal.key);
   Proof proof(*plan, goal, reader, anchor);
@@ -97,7 +114,7 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
 
   Rows rows = reader.revisit(edge.child.table, slice.leaf, slice.ids);
   if (task.kind == Task::Kind::unlink) {
-    const catalog::Step unlink{Action::detach, "cycle", {}, {}, {}};
+    const catalog::Step unlink = unlinking(columns_to_unlink(*plan, goal, edge), edge.child.table, taps);
     rows = proof.doomed_without(&edge, rows);
     rows.ids = without(rows.ids, heap::lock(rows.leaf, rows.ids, LockTupleNoKeyExclusive));
     if (!rows.ids.empty()) writer.update(*plan, rows, &edge, unlink, nullptr);
@@ -120,7 +137,7 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget,
 }
 
 Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t budget,
-                                              const std::vector<Tap>& taps, Report& report) const {
+                                              const std::vector<Tap>& taps, Report& report) {
   // What taps hand on cannot be taken back, so they hear only of a slice that holds.
   DeferredTaps deferred(taps);
   try {
@@ -156,31 +173,45 @@ void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy
   if (descent->can_descend() && (passes || pace.is_heavy() || has_code_below(task.hop.edge->child.table))) {
     return descent->descend(pace.is_heavy() ? kFewestParents : kMostParents, pace.is_heavy());
   }
+  // A scan that outlasts a batch would otherwise shrink the slices to one row, and be made for each.
+  time = std::max(time, pace.scan_time() * time_share);
   const Candidates slice = descent->peek(passes ? kMostParents : pace.slice(time));
   if (passes) return descent->consume(slice.ids.size(), true);
 
   Report report;
+  scan_time = {};
   const Clock::time_point start = courtesy.work_time();
   const Outcome outcome = try_slice(slice, pace.budget(time), taps, report);
   if (outcome != Outcome::done) courtesy.ignore_commits_so_far();
   if (outcome == Outcome::done) {
     int64_t changed = task.kind == Task::Kind::unlink ? static_cast<int64_t>(slice.ids.size()) : 0;
+    size_t handled = changed;
     size_t removed = 0;
     for (const Count& count : report.counts) {
       changed += count.rows;
-      if (count.edge == task.hop.edge->id && count.action == Action::remove) removed += count.rows;
+      if (count.edge != task.hop.edge->id) continue;
+      handled += count.rows;
+      if (count.action == Action::remove) removed += count.rows;
     }
-    pace.record(slice.ids.size(), changed, courtesy.work_time() - start);
+    if (handled < slice.ids.size()) descent->note_missed_rows();
+    pace.record(slice.ids.size(), changed, courtesy.work_time() - start, scan_time);
     add_counts(batch.report, report);
     descent->consume(slice.ids.size(), removed < slice.ids.size());
   } else if (descent->can_descend()) {
     descent->descend(std::max(slice.ids.size(), kFewestParents), true);
-  } else if (outcome == Outcome::too_big) {
+  } else if (outcome == Outcome::too_big && (slice.ids.size() > 1 || !needs_second_pass())) {
+    // A single row gets more room only if no missed children are to blame.
     pace.shrink(slice.ids.size());
   } else {
-    pace.record(slice.ids.size(), 0, courtesy.work_time() - start);
+    descent->note_missed_rows();
+    pace.record(slice.ids.size(), 0, courtesy.work_time() - start, scan_time);
     descent->consume(slice.ids.size(), true);
   }
+}
+
+// An update or a CLUSTER moves rows from their listed addresses, and the last step has no bound.
+bool Purge::State::needs_second_pass() const {
+  return !is_second_pass && batches > 1 && descent->has_missed_rows();
 }
 
 // Returns whether only the last step is left.
@@ -199,8 +230,12 @@ bool Purge::State::work(Batch& batch, Pace::Seconds time, double busy_share, con
     const pg::ScratchMemory scratch;
     Reader reader(AccessShareLock, new_baseline());
     Anchor anchor(*descent->plan()->root, reader, goal.key);
+    if (descent->advance(reader, anchor)) continue;
     // The last step gets a transaction of its own, unless this one has hardly begun.
-    if (!descent->advance(reader, anchor)) return left > time * 0.75;
+    if (!needs_second_pass()) return left > time * 0.75;
+    is_second_pass = true;
+    descent.emplace(catalog::PlanPtr(descent->plan()), goal, true);
+    return false;
   }
   return false;
 }
@@ -224,11 +259,13 @@ Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::
     state.code_below.clear();
   }
   // Candidates that an undone batch consumed are back, so the search starts over.
-  if (was_undone || !state.descent) state.descent.emplace(plan, state.goal);
+  if (was_undone || !state.descent) state.descent.emplace(plan, state.goal, state.is_second_pass);
+  ++state.batches;
 
   Batch batch;
   batch.report.plan = state.descent->plan();
-  if (state.work(batch, time * state.time_share, busy_share, taps)) {
+  // Writers may have outpaced the first pass, so the second does not pause for them.
+  if (state.work(batch, time * state.time_share, state.is_second_pass ? 1 : busy_share, taps)) {
     // Whatever the hints missed, or came late, goes here.
     add_counts(batch.report, state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
                                                       : clear_whole(state.goal, taps));

@@ -114,6 +114,17 @@ const Reader::Route& Reader::route(const OpenTable& table, const Match& match) {
   return route;
 }
 
+bool Reader::must_scan(const Match& match) {
+  const OpenTable& table = open(match.table());
+  return !table.is_remote && !route(table, match).is_indexed;
+}
+
+void Reader::time_scan(const std::function<void()>& scan) const {
+  const auto start = std::chrono::steady_clock::now();
+  scan();
+  if (scan_time != nullptr) *scan_time += std::chrono::steady_clock::now() - start;
+}
+
 void Reader::run(const Statement& statement, View view,
                  const std::function<void(const Datum*, const bool*)>& sink) const {
   const ViewSnapshot snapshot(view, baseline);
@@ -137,10 +148,13 @@ void Reader::run_for_rows(const OpenTable& table, Statement where, const std::st
       });
     }
   };
-  run(where, view, [&](const Datum* values, const bool* /*nulls*/) {
-    found[DatumGetObjectId(values[0])].push_back(address_in(values[1]));
-    if (++count % most_rows_at_once == 0) hand_over();
-  });
+  const auto read = [&] {
+    run(where, view, [&](const Datum* values, const bool* /*nulls*/) {
+      found[DatumGetObjectId(values[0])].push_back(address_in(values[1]));
+      if (++count % most_rows_at_once == 0) hand_over();
+    });
+  };
+  where.access == Access::one_scan ? time_scan(read) : read();
   hand_over();
 }
 
@@ -251,6 +265,11 @@ Rows Reader::among(const Rows& rows, const Match& match, const Keys& keys) const
   if (!is_few) where.access = Access::address_and_keys;
   const std::string test = match_sql(match, keys, is_few ? Form::list : Form::join, where);
   return narrow(rows, std::move(where), is_few ? "(" + test + ") IS TRUE" : test);
+}
+
+Rows Reader::matching(const Rows& rows, const Match& match, const Keys& keys) const {
+  Rows found = among(rows, match, keys);
+  return match.has_condition() ? take_matching(found, *match.condition) : found;
 }
 
 int64_t Reader::count_naming_others(Rows& rows, const Match& match, const Keys& keys) const {

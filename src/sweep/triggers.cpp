@@ -81,6 +81,9 @@ Datum skip_if_undone(FunctionCallInfo call) {
   call->flinfo = &static_cast<Wrapped*>(call->flinfo->fn_extra)->function;
   const Datum result = FunctionCallInvoke(call);
   auto* row = reinterpret_cast<HeapTuple>(DatumGetPointer(result));
+  // Skipping an update that changes nothing refuses nothing.
+  if (row == nullptr && changing == nullptr && TRIGGER_FIRED_BY_UPDATE(event->tg_event))
+    return PointerGetDatum(event->tg_newtuple);
   for (int column = -1; row != nullptr && (column = bms_next_member(changing, column)) > 0;) {
     if (holds_same(event->tg_trigtuple, row, descriptor, column)) return PointerGetDatum(nullptr);
   }

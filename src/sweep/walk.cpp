@@ -12,6 +12,10 @@ using catalog::Edge;
 using catalog::Step;
 
 constexpr int kMostRounds = 32;
+// A look-aside costs about as much as this many scans.
+constexpr int kLevelsBeforeLookAside = 8;
+// In the queue, this comes after every table's place.
+constexpr int kAfterAllTables = 1;
 
 }  // namespace
 
@@ -34,7 +38,7 @@ void Walk::take_value(const catalog::Key& key, const Datum* value) {
   }
 }
 
-void Walk::take(Rows rows, const Edge* edge, const Step* step) {
+void Walk::take(Rows rows, const Edge* edge, const Step* step, bool follows_triggers) {
   const Oid table = rows.table->oid;
   TableState& state = state_of(table);
   drop(rows, state.taken);
@@ -50,7 +54,7 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step) {
     if (!rows.is_remote())
       rows = claim(rows, [&](const RowIds& ids) { return heap::lock(rows.leaf, ids, mode); }, false).first;
   } else if (!options_.is_dry && !rows.is_remote()) {
-    rows = remove(rows, edge);
+    rows = remove(rows, edge, follows_triggers);
   }
 
   const bool deletes_remotely = rows.is_remote() && !options_.is_dry;
@@ -107,14 +111,14 @@ void Walk::spare_others(Rows& rows, const Edge* edge, const Step* step) {
   }
 }
 
-Rows Walk::remove(const Rows& rows, const Edge* edge) {
+Rows Walk::remove(const Rows& rows, const Edge* edge, bool follows_triggers) {
   const auto attempt = [&](const RowIds& ids) {
     Writer::Removed removed = writer_.remove(*plan_, rows.with(ids));
     block_survivors(rows.table->oid, edge, removed.survivors.size());
     return std::move(removed.lost);
   };
   // A row that a trigger deleted still has to pass on its keys: the server knows nothing of links.
-  return claim(rows, attempt, true).first;
+  return claim(rows, attempt, true, follows_triggers).first;
 }
 
 void Walk::pass_on(const Rows& rows) {
@@ -137,29 +141,49 @@ void Walk::queue(const Source& source) {
   }
 }
 
-void Walk::visit_edge(const Edge& edge, size_t& position,
-                      const std::function<void(const Step&, Rows, const Keys&)>& act) {
+void Walk::visit_children(const Edge& edge, const Keys& keys, const LookAside* look_aside,
+                          const std::function<void(const Step&, Rows)>& act) {
   EdgeState& state = edges_.at(edge.id);
-  const catalog::Match match = catalog::children_of(edge);
-  while (position < state.keys->end()) {
-    const Keys keys = state.keys->read(position);
-    // An array may hold keys of several chunks, and must lose them all.
-    if (edge.comparisons[0].child_is_array && edge.may(Action::detach)) state.settled.clear();
-    do {
-      lost_a_race_ = false;
-      reader_.find(match, keys, View::before, [&](Rows rows) {
-        drop(rows, state.settled);
-        reader_.classify(edge, std::move(rows),
-                         [&](const Step& step, Rows some) { act(step, std::move(some), keys); });
-      });
-    } while (lost_a_race_);
-  }
+  // An array may hold keys of several chunks, and must lose them all.
+  if (edge.comparisons[0].child_is_array && edge.may(Action::detach)) state.settled.clear();
+  const RowsVisitor visit = [&](Rows rows) {
+    drop(rows, state.settled);
+    reader_.classify(edge, std::move(rows), act);
+  };
+  do {
+    lost_a_race_ = false;
+    look_aside != nullptr ? look_aside->find(keys, visit)
+                          : reader_.find(catalog::children_of(edge), keys, View::before, visit);
+  } while (lost_a_race_);
 }
 
-void Walk::act_while_deleting(const Edge& edge, const Step& step, Rows rows) {
+// Takes the rows that a trigger has updated and that still go. The next round would find them too, but
+// no longer what the trigger has deleted below them.
+void Walk::take_rewritten(const Edge& edge, Rows rows, const Keys& keys) {
+  drop(rows, state_of(edge.child.table).taken);
+  if (rows.ids.empty() || is_stopped()) return;
+  RowSet going;
+  reader_.classify(edge, reader_.matching(latest_versions(rows), catalog::children_of(edge), keys),
+                   [&](const Step& step, Rows some) {
+                     if (!step.deletes()) return;
+                     spare_others(some, &edge, &step);
+                     going.insert_all(some.ids);
+                   });
+  const std::vector<heap::Fate> fates = heap::fates(rows.leaf, rows.ids, heap::follow_all);
+  RowIds due;
+  for (size_t i = 0; i < fates.size(); ++i) {
+    if (fates[i].kind == heap::Fate::Kind::deleted || going.contains(fates[i].latest))
+      due.push_back(rows.ids[i]);
+  }
+  take(rows.with(std::move(due)), &edge, nullptr, true);
+}
+
+void Walk::act_while_deleting(const Edge& edge, const Step& step, Rows rows, const Keys& keys) {
   if (step.deletes()) {
     spend(rows);
-    take(std::move(rows), &edge, &step);
+    if (!writer_.has_run_user_code()) return take(std::move(rows), &edge, &step);
+    take(rows, &edge, &step);
+    if (met_rewritten_row_) take_rewritten(edge, std::move(rows), keys);
   } else if (step.action == Action::block) {
     block(edge.child.table, &edge, reader_.count(rows),
           "Rule \"" + step.rule + "\" restricts " + edge.describe() + ".",
@@ -171,18 +195,60 @@ void Walk::act_while_deleting(const Edge& edge, const Step& step, Rows rows) {
   }
 }
 
+void Walk::delete_children(const Edge& edge) {
+  EdgeState& state = edges_.at(edge.id);
+  while (!state.chain && state.deleted_up_to < state.keys->end()) {
+    const Keys keys = state.keys->read(state.deleted_up_to);
+    const bool ends_level = state.deleted_up_to == state.keys->end();
+    visit_children(edge, keys, nullptr, [&](const Step& step, Rows rows) {
+      act_while_deleting(edge, step, std::move(rows), keys);
+    });
+    if (!ends_level || ++state.levels != kLevelsBeforeLookAside) continue;
+    if (auto look_aside = LookAside::build(reader_, catalog::children_of(edge)))
+      state.chain = std::make_unique<Chain>(Chain{std::move(look_aside), state.deleted_up_to, {}});
+  }
+  if (state.chain) follow_chain(edge);
+}
+
+void Walk::follow_chain(const Edge& edge) {
+  const EdgeState& state = edges_.at(edge.id);
+  Chain& chain = *state.chain;
+  while (chain.looked_up_to < state.keys->end()) {
+    const Keys keys = state.keys->read(chain.looked_up_to);
+    visit_children(edge, keys, chain.look_aside.get(), [&](const Step& step, Rows rows) {
+      chain.met[RelationGetRelid(rows.leaf)].insert_all(rows.ids);
+      act_while_deleting(edge, step, std::move(rows), keys);
+    });
+    queue_.emplace(kAfterAllTables, edge.id);
+  }
+}
+
+// One scan for the keys of many levels finds the rows that the look-aside lacks.
+void Walk::scan_behind_chain(const Edge& edge) {
+  EdgeState& state = edges_.at(edge.id);
+  Chain& chain = *state.chain;
+  while (state.deleted_up_to < chain.looked_up_to) {
+    const Keys keys = state.keys->read(state.deleted_up_to);
+    visit_children(edge, keys, nullptr, [&](const Step& step, Rows rows) {
+      drop(rows, chain.met);
+      if (!rows.ids.empty()) act_while_deleting(edge, step, std::move(rows), keys);
+    });
+  }
+  chain.looked_up_to = state.deleted_up_to;
+}
+
 bool Walk::delete_all() {
   while (!queue_.empty()) {
     pg::check_interrupts();
-    const Edge& edge = plan_->edges[queue_.extract(queue_.begin()).value().second];
+    const auto [place, id] = queue_.extract(queue_.begin()).value();
+    const Edge& edge = plan_->edges[id];
     reader_.open(edge.child.table);
     if (is_outdated()) return false;
-    if (edge.may(Action::remove) || edge.may(Action::block) ||
-        (options_.foresight != nullptr && plan_->table(edge.child.table).deletable)) {
-      visit_edge(edge, edges_.at(edge.id).deleted_up_to,
-                 [&](const Step& step, Rows rows, const Keys& /*keys*/) {
-                   act_while_deleting(edge, step, std::move(rows));
-                 });
+    if (place == kAfterAllTables) {
+      scan_behind_chain(edge);
+    } else if (edge.may(Action::remove) || edge.may(Action::block) ||
+               (options_.foresight != nullptr && plan_->table(edge.child.table).deletable)) {
+      delete_children(edge);
     }
   }
   return true;
@@ -212,8 +278,7 @@ void Walk::start_next_round() {
       if (opened.is_remote) continue;
       RowIds rows = std::exchange(set, {}).to_vector();
       put_in_page_order(rows);
-      for (const heap::Fate& fate :
-           heap::fates(opened.leaves.at(leaf).get(), rows, [](CommandId) { return true; })) {
+      for (const heap::Fate& fate : heap::fates(opened.leaves.at(leaf).get(), rows, heap::follow_all)) {
         set.insert(fate.latest);
         if (fate.kind == heap::Fate::Kind::deleted) ++deleted;
       }
@@ -232,6 +297,8 @@ void Walk::start_next_round() {
   for (auto& [id, state] : edges_) {
     follow(plan_->edges[id].child.table, state.settled);
     state.repointed.clear();
+    state.levels = 0;
+    state.chain.reset();
     state.deleted_up_to = state.kept_up_to = state.orphans_up_to = 0;
   }
   for (const auto& [table, state] : tables_) {
@@ -265,6 +332,7 @@ std::optional<Report> Walk::finish() {
   for (const auto& [id, state] : edges_) {
     if (state.keys != nullptr) check_edge(plan_->edges[id]);
   }
+  for (size_t i = 0; ran_user_code_ && i < updates_.size(); ++i) check_restored(updates_[i]);
   // Only the server's own key checks are left, and ours say more.
   if (!options_.is_dry && !is_stopped()) writer_.fire_triggers(*plan_);
   return std::move(report_);

@@ -15,27 +15,34 @@ bool keeps_rows(const Edge& edge) {
 }
 
 bool reads_any(const Edge& edge, const std::vector<std::string>& columns) {
-  return catalog::overlap(edge.child.columns, columns) || catalog::overlap(edge.condition.columns, columns) ||
-         std::ranges::any_of(
-             edge.steps, [&](const Step& step) { return catalog::overlap(step.condition.columns, columns); });
+  return catalog::overlap(edge.child.columns, columns) || conditions_read_any(edge, columns);
 }
 
 }  // namespace
+
+bool conditions_read_any(const Edge& edge, const std::vector<std::string>& columns) {
+  const auto reads = [&](const Step& step) { return catalog::overlap(step.condition.columns, columns); };
+  return catalog::overlap(edge.condition.columns, columns) || std::ranges::any_of(edge.steps, reads) ||
+         std::ranges::any_of(edge.orphan_rules, reads);
+}
 
 void Walk::keep_all() {
   for (auto& entry : edges_) {
     const Edge& edge = plan_->edges[entry.first];
     if (entry.second.keys == nullptr || !keeps_rows(edge)) continue;
-    visit_edge(edge, entry.second.kept_up_to, [&](const Step& step, Rows rows, const Keys& keys) {
-      if (step.updates() || step.action == Action::retain) {
-        if (step.updates() && options_.foresight == nullptr) spend(rows);
-        keep(edge, step, std::move(rows), &keys);
-      } else if (!options_.is_dry && !rows.is_remote()) {
-        // Another transaction may have changed which step a row takes since the deletes.
-        drop(rows, state_of(edge.child.table).taken);
-        if (!rows.ids.empty()) act_while_deleting(edge, step, std::move(rows));
-      }
-    });
+    while (entry.second.kept_up_to < entry.second.keys->end()) {
+      const Keys keys = entry.second.keys->read(entry.second.kept_up_to);
+      visit_children(edge, keys, nullptr, [&](const Step& step, Rows rows) {
+        if (step.updates() || step.action == Action::retain) {
+          if (step.updates() && options_.foresight == nullptr) spend(rows);
+          keep(edge, step, std::move(rows), &keys);
+        } else if (!options_.is_dry && !rows.is_remote()) {
+          // Another transaction may have changed which step a row takes since the deletes.
+          drop(rows, state_of(edge.child.table).taken);
+          if (!rows.ids.empty()) act_while_deleting(edge, step, std::move(rows), keys);
+        }
+      });
+    }
   }
 }
 
@@ -106,6 +113,7 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
     } else {
       const auto fates = heap::fates(rows.leaf, latest, [](CommandId) { return false; });
       block_survivors(table, edge, std::ranges::count(fates, heap::Fate::Kind::live, &heap::Fate::kind));
+      if (!step.assignments.empty()) updates_.push_back({edge, &step, rows.with(std::move(latest))});
     }
   }
   if (rows.is_remote()) return;
@@ -137,7 +145,9 @@ void Walk::apply_entangled_steps(const Edge& edge, const std::vector<std::string
 }
 
 void Walk::make_tombstones() {
-  for (const Rows& rows : std::exchange(tombstones_, {})) {
+  for (Rows& rows : std::exchange(tombstones_, {})) {
+    // A child's trigger may have updated the row, and the next round will take it for done.
+    if (writer_.has_run_user_code() && !rows.is_remote()) rows = latest_versions(rows);
     if (plan_->tombstone && !is_stopped()) update(nullptr, *plan_->tombstone, rows, nullptr);
   }
 }

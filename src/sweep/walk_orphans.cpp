@@ -21,6 +21,13 @@ bool goes_with_parent(const Edge& edge) {
          });
 }
 
+// Visits the rows whose going makes an orphan rule look at their parent.
+void visit_orphaning(const Reader& reader, const Edge& edge, Rows rows, const RowsVisitor& visit) {
+  if (edge.orphan_rules.empty()) return;
+  Rows linked = reader.take_matching(rows, edge.condition);
+  for (const Step& rule : edge.orphan_rules) visit(reader.take_matching(linked, rule.condition));
+}
+
 }  // namespace
 
 void Walk::note_former_parents(const Rows& rows) {
@@ -30,10 +37,8 @@ void Walk::note_former_parents(const Rows& rows) {
       continue;
     std::unique_ptr<KeySet>& keys = edges_[id].former_parents;
     if (!keys) keys = key_set_for(catalog::parents_of(edge));
-    Rows all = rows;
-    Rows linked = reader_.take_matching(all, edge.condition);
-    for (const Step& rule : edge.orphan_rules)
-      reader_.collect_references(reader_.take_matching(linked, rule.condition), edge, *keys);
+    visit_orphaning(reader_, edge, rows,
+                    [&](const Rows& some) { reader_.collect_references(some, edge, *keys); });
   }
 }
 
@@ -63,13 +68,27 @@ void Walk::delete_orphans(const Edge& edge) {
   }
 }
 
+// Takes out of `referrers` those that a later batch will take away with no look at their parent.
+Rows Walk::take_leaving(const Edge& edge, Rows& referrers) {
+  if (options_.left_to_last == nullptr || referrers.is_remote()) return Rows::none(*referrers.table);
+  Rows silent = referrers;
+  visit_orphaning(reader_, edge, referrers,
+                  [&](const Rows& some) { silent.ids = without(silent.ids, some.ids); });
+  Rows leaving = options_.foresight->leaving(edge, silent);
+  referrers.ids = without(referrers.ids, leaving.ids);
+  return leaving;
+}
+
 Rows Walk::unreferenced(const Rows& parents) {
   Rows orphans = parents;
+  Rows free_now = parents;
   for (const int id : plan_->table(parents.table->oid).referrers) {
     const Edge& edge = plan_->edges[id];
     if (orphans.ids.empty() || goes_with_parent(edge)) continue;
+    const catalog::Match match = catalog::parents_of(edge);
     const auto keys = key_set_for(edge.parent);
-    const auto still_named = key_set_for(catalog::parents_of(edge));
+    const auto still_named = key_set_for(match);
+    const auto named_for_now = key_set_for(match);
     reader_.collect(orphans, edge.parent, *keys);
     keys->for_each_chunk([&](const Keys& chunk) {
       reader_.find(catalog::children_of(edge), chunk, options_.is_dry ? View::before : View::now,
@@ -79,13 +98,19 @@ Rows Walk::unreferenced(const Rows& parents) {
                          drop(referrers, state_of(edge.child.table).taken);
                        drop(referrers, edges_[id].repointed);
                      }
+                     reader_.collect_references(take_leaving(edge, referrers), edge, *named_for_now);
                      reader_.collect_references(referrers, edge, *still_named);
                    });
     });
-    still_named->for_each_chunk([&](const Keys& chunk) {
-      orphans.ids = without(orphans.ids, reader_.among(orphans, catalog::parents_of(edge), chunk).ids);
-    });
+    const auto drop_named = [&](Rows& rows, KeySet& named) {
+      named.for_each_chunk(
+          [&](const Keys& chunk) { rows.ids = without(rows.ids, reader_.among(rows, match, chunk).ids); });
+    };
+    drop_named(orphans, *still_named);
+    drop_named(free_now, *named_for_now);
   }
+  // Nothing would come back to such a parent, so the rows that lead to it wait until it is free.
+  if (!without(orphans.ids, free_now.ids).empty()) throw NotYet();
   return orphans;
 }
 

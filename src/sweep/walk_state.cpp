@@ -78,11 +78,21 @@ int64_t Walk::count_outside(Rows rows, const RowSets& sets) const {
   return outside;
 }
 
+Rows Walk::latest_versions(const Rows& rows) {
+  Rows latest = rows.with({});
+  latest.view = View::now;
+  for (const heap::Fate& fate : heap::fates(rows.leaf, rows.ids, heap::follow_all)) {
+    if (fate.kind == heap::Fate::Kind::live) latest.ids.push_back(fate.latest);
+  }
+  put_in_page_order(latest.ids);
+  return latest;
+}
+
 std::pair<Rows, RowIds> Walk::claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
-                                    bool keeps_deleted) {
+                                    bool keeps_deleted, bool follows_triggers) {
   using Kind = heap::Fate::Kind;
-  const std::vector<heap::Fate> fates =
-      heap::fates(rows.leaf, rows.ids, [&](CommandId command) { return writer_.is_own(command); });
+  const std::vector<heap::Fate> fates = heap::fates(
+      rows.leaf, rows.ids, [&](CommandId command) { return follows_triggers || writer_.is_own(command); });
   RowIds latest;
   latest.reserve(fates.size());
   for (const heap::Fate& fate : fates) {

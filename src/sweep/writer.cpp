@@ -55,13 +55,16 @@ bool may_leave_partition(const Rows& rows, const std::vector<std::string>& colum
   return std::ranges::any_of(levels, [&](Oid level) { return catalog::is_partitioned_by(level, columns); });
 }
 
+bool runs_code(const OpenTable& table, int events) {
+  return has_user_code(table.relation.get(), events) ||
+         std::ranges::any_of(table.leaves,
+                             [&](const auto& leaf) { return has_user_code(leaf.second.get(), events); });
+}
+
 }  // namespace
 
 bool runs_code_on_delete(const OpenTable& table) {
-  return has_user_code(table.relation.get(), TRIGGER_TYPE_DELETE) ||
-         std::ranges::any_of(table.leaves, [](const auto& leaf) {
-           return has_user_code(leaf.second.get(), TRIGGER_TYPE_DELETE);
-         });
+  return runs_code(table, TRIGGER_TYPE_DELETE);
 }
 
 int64_t Writer::execute(const Plan& plan, const Rows& rows, const Statement& statement,
@@ -125,7 +128,8 @@ int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* 
       edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
 
   Relation whole = rows.table->relation.get();
-  auto [from, statement] = select_rows(rows, has_statement_code(whole) || may_leave_partition(rows, columns));
+  const bool may_move = may_leave_partition(rows, columns);
+  auto [from, statement] = select_rows(rows, has_statement_code(whole) || may_move);
   std::vector<std::string> assignments;
   assignments.reserve(cleared.size() + 1);
   for (const std::string& column : cleared)
@@ -136,7 +140,9 @@ int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* 
   }
   statement.sql = "UPDATE " + from + " SET " + pg::join(assignments) + " WHERE " + statement.sql;
 
+  // To the triggers, a move is a DELETE and an INSERT.
   if (has_user_code(whole, TRIGGER_TYPE_UPDATE) ||
+      (may_move && runs_code(*rows.table, TRIGGER_TYPE_DELETE | TRIGGER_TYPE_INSERT)) ||
       (!rows.is_remote() && has_user_code(rows.leaf, TRIGGER_TYPE_UPDATE))) {
     has_run_user_code_ = true;
   }

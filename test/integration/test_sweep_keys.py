@@ -4,7 +4,7 @@ import pytest
 
 from schemas import dangling_keys
 from schemas.app import BLOG, every_mode
-from schemas.erasing import Blocked
+from schemas.erasing import Blocked, erase
 
 
 @every_mode
@@ -262,3 +262,23 @@ def test_rows_that_were_updated_in_place_many_times(app):
     app.erase()
 
     assert app.ids("comments") == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("own", "parents", "value"),
+    [("int", "int", "n"), ("bigint", "int", "n"), ("citext", "citext", "'key ' || n")],
+)
+def test_long_chain_with_no_index_costs_a_few_scans(app, own, parents, value):
+    app.setup(f"""
+        CREATE EXTENSION citext;
+        CREATE TABLE tokens (id {own} PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE, parent {parents});
+        INSERT INTO tokens SELECT {value}, CASE WHEN n < 3 THEN n END, upper((lag({value}, 2) OVER ())::text)::{parents}
+        FROM generate_series(1, 1000) n;
+        ALTER TABLE tokens ADD FOREIGN KEY (parent) REFERENCES tokens ON DELETE CASCADE""")
+
+    with app.connect() as fresh, fresh.connection.transaction():
+        erase(fresh, "ann")
+        scans = fresh.value("SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'tokens'")
+
+    assert scans < 20
+    assert (app.count("tokens"), app.value("SELECT rows_deleted FROM erasure.operations")) == (500, 501)

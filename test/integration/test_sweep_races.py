@@ -116,6 +116,29 @@ def test_row_that_moves_to_another_partition_meanwhile(app):
     assert app.ids("logs") == []
 
 
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ("INSERT INTO tokens VALUES (100, NULL, 50), (101, NULL, 100)", [0]),
+        ("UPDATE tokens SET parent = parent WHERE id >= 50", [0]),
+        (
+            "UPDATE tokens SET parent = 0 WHERE id = 58; SELECT FROM tokens WHERE id = 50 FOR SHARE",
+            [0, 58, 59, 60],
+        ),
+    ],
+)
+def test_writer_deep_in_a_chain_with_no_index(app, change, left):
+    app.setup("""
+        CREATE TABLE tokens (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE,
+                             parent int REFERENCES tokens ON DELETE CASCADE);
+        INSERT INTO tokens VALUES (0, 2, NULL), (1, 1, NULL);
+        INSERT INTO tokens SELECT n, NULL, n - 1 FROM generate_series(2, 60) n""")
+
+    erase_during(app, change)
+
+    assert app.ids("tokens") == left
+
+
 def test_tombstone_waits_for_the_writer_of_a_child(app):
     app.setup(BLOG)
     app.rule("users", None, "anonymize", "email = NULL")

@@ -214,3 +214,84 @@ def test_copy_that_the_tombstone_triggers_is_swept(app):
     app.erase()
 
     assert app.ids("history") == []
+
+
+@every_mode
+def test_tombstone_is_made_though_a_trigger_updated_the_root_first(app):
+    app.setup(BLOG + "ALTER TABLE users ADD posts int DEFAULT 1")
+    app.rule("users", None, "anonymize", "email = NULL")
+    app.trigger(
+        "posts", "BEFORE DELETE", "UPDATE users SET posts = posts - 1 WHERE id = OLD.user_id; RETURN OLD"
+    )
+
+    app.erase()
+
+    assert app.row("SELECT email, posts FROM users WHERE id = 1") == (None, 0)
+
+
+@pytest.mark.parametrize("table", ["posts", "comments"])
+def test_links_are_followed_below_rows_that_a_trigger_updates_first(app, table):
+    app.setup(BLOG + "CREATE TABLE flags AS SELECT id, id AS comment_id FROM comments")
+    app.link("flags", "comment_id", "comments")
+    app.trigger(
+        "users",
+        "BEFORE DELETE",
+        f"UPDATE posts SET id = id WHERE id = 1; DELETE FROM {table} WHERE id = 1; RETURN OLD",
+    )
+
+    app.erase()
+
+    assert app.ids("posts") == app.ids("flags") == [2, 3]
+    assert app.value("SELECT rows_deleted FROM erasure.operations") == 4
+
+
+@every_mode
+@pytest.mark.parametrize(("event", "row"), [("AFTER DELETE", "OLD"), ("AFTER INSERT", "NEW")])
+def test_copy_that_a_move_to_another_partition_triggers_is_swept(app, event, row):
+    app.setup("""
+        CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE pins (id int, post_id int REFERENCES posts ON DELETE SET NULL) PARTITION BY LIST (post_id);
+        CREATE TABLE loose PARTITION OF pins FOR VALUES IN (NULL);
+        CREATE TABLE pinned PARTITION OF pins DEFAULT;
+        CREATE TABLE history (id int, post_id int);
+        INSERT INTO posts VALUES (1, 1);
+        INSERT INTO pins VALUES (1, 1)""")
+    app.link("history", "post_id", "posts")
+    app.trigger("pins", event, f"INSERT INTO public.history VALUES ({row}.id, 1); RETURN NULL")
+
+    app.erase()
+
+    assert (app.ids("loose"), app.ids("history")) == ([1], [])
+
+
+@every_mode
+def test_trigger_that_skips_an_update_which_changes_nothing(app):
+    app.setup("""
+        CREATE TABLE notes (id int, user_id int, body text);
+        INSERT INTO notes VALUES (1, 1, 'private'), (2, 1, NULL);
+        CREATE TRIGGER skip BEFORE UPDATE ON notes
+            FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
+    app.link("notes", "user_id")
+    app.rule("notes", "user_id", "anonymize", "body = NULL")
+
+    app.erase()
+
+    assert app.table("notes") == [(1, 1, None), (2, 1, None)]
+
+
+@every_mode
+@pytest.mark.parametrize(("table", "key"), [("notes", "user_id"), ("users", None)])
+@pytest.mark.parametrize("value", ["OLD.email", "'nobody'"])
+def test_after_trigger_that_puts_a_blanked_value_back_blocks(app, table, key, value):
+    app.setup("CREATE TABLE notes AS SELECT id, id AS user_id, email FROM users")
+    if key:
+        app.link(table, key)
+    app.rule(table, key, "anonymize", "email = NULL")
+    refill = f"UPDATE {table} SET email = {value} WHERE id = OLD.id AND email IS NULL"
+    app.trigger(table, "AFTER UPDATE", f"{refill}; RETURN NULL")
+
+    if value == "OLD.email":
+        app.blocked(table)
+    else:
+        app.erase()
+        assert app.value(f"SELECT email FROM {table} WHERE id = 1") == "nobody"

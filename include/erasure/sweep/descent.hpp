@@ -47,7 +47,8 @@ struct Level {
 
 class Descent {
  public:
-  Descent(catalog::PlanPtr plan, const Goal& goal);
+  // A second pass checks rows as it lists them, for the indexes still hold those that the first deleted.
+  Descent(catalog::PlanPtr plan, const Goal& goal, bool is_second_pass);
 
   const catalog::PlanPtr& plan() const { return plan_; }
 
@@ -66,6 +67,10 @@ class Descent {
   // Rows that stay can be reached by exponentially many paths, so it descends from each only once.
   void consume(size_t count, bool may_have_stayed);
 
+  // Whether candidates were not where they had been listed, or had to wait: a second pass may get them.
+  bool has_missed_rows() const { return has_missed_rows_; }
+  void note_missed_rows() { has_missed_rows_ = true; }
+
   bool can_descend() const;
   // Turns to the children of the next `count` candidates, and comes back to those afterwards.
   void descend(size_t count, bool breaks_cycles);
@@ -79,12 +84,18 @@ class Descent {
 
   catalog::PlanPtr plan_;
   const Goal& goal_;
+  bool is_second_pass_;
+  bool has_missed_rows_ = false;
   std::vector<bool> edges_to_shares_;
   std::unordered_set<Oid> left_to_last_;
   std::vector<Level> levels_;
   std::map<Oid, RowSet> passed_;
   std::map<Oid, RowSet> stayed_;
 };
+
+// The columns that can be set to NULL to end a key's reference, and that no other edge or share reads.
+std::vector<std::string> columns_to_unlink(const catalog::Plan& plan, const Goal& goal,
+                                           const catalog::Edge& edge);
 
 // The deleting edges on the paths from the root to these tables.
 std::vector<bool> edges_leading_to(const catalog::Plan& plan, std::vector<Oid> targets);

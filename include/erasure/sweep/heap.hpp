@@ -47,6 +47,9 @@ struct Fate {
   RowId latest;
 };
 using Follow = std::function<bool(CommandId)>;
+inline bool follow_all(CommandId /*command*/) {
+  return true;
+}
 std::vector<Fate> fates(Relation table, const RowIds& rows, const Follow& follow);
 
 // Both wait for other transactions, and return the rows that one of those changed or deleted first.

@@ -27,12 +27,16 @@ class Pace {
   // Such parents are few and far apart: going table by table below them visits each page once.
   bool is_heavy() const { return fan_out_ > kHeavyFanOut; }
 
-  void record(size_t slice, int64_t rows_changed, Seconds elapsed) {
+  // What a slice spends on tables with no index, whatever its size.
+  Seconds scan_time() const { return scan_time_; }
+
+  void record(size_t slice, int64_t rows_changed, Seconds elapsed, Seconds scan_time) {
     const auto rows = static_cast<double>(std::max(rows_changed, static_cast<int64_t>(slice)));
     ceiling_ = std::min(std::max(ceiling_, slice * kGrowth), kMostRows);
     // Candidates that had gone already say nothing about the cost of those that have not.
     if (rows_changed == 0 && seconds_per_row_ > 0) return;
-    seconds_per_row_ = std::max(elapsed.count(), kLeastSeconds) / rows;
+    scan_time_ = scan_time;
+    seconds_per_row_ = std::max((elapsed - scan_time).count(), kLeastSeconds) / rows;
     fan_out_ = rows / static_cast<double>(slice);
   }
 
@@ -50,6 +54,7 @@ class Pace {
   static constexpr int64_t kNoBudget = int64_t{1} << 56U;
 
   double seconds_per_row_ = 0;
+  Seconds scan_time_{};
   double fan_out_ = 1;
   size_t ceiling_ = 1;
   int64_t least_budget_ = 1024;

@@ -1,6 +1,7 @@
 // Finds rows and reads their values, by index where it can and by statement where it must.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -69,6 +70,10 @@ class Reader : pg::Pinned {
   // The same, but without a look at the rows where an index suffices: some may be long gone.
   void find_candidates(const catalog::Match& match, const Keys& keys, const RowsVisitor& visit);
   void find_where(Oid table, const catalog::Fragment& condition, int64_t limit, const RowsVisitor& visit);
+  // Whether finding them takes a scan of a local table.
+  bool must_scan(const catalog::Match& match);
+  // Runs work that costs the same however few keys it is for, and adds its time to `scan_time`.
+  void time_scan(const std::function<void()>& scan) const;
   // The rows that are at these addresses today.
   Rows revisit(Oid table, Oid leaf, RowIds candidates);
 
@@ -76,6 +81,8 @@ class Reader : pg::Pinned {
   Rows take_matching(Rows& rows, const catalog::Fragment& condition) const;
   // Those of `rows` that match one of the keys, leaving aside the match's condition.
   Rows among(const Rows& rows, const catalog::Match& match, const Keys& keys) const;
+  // The same, with its condition.
+  Rows matching(const Rows& rows, const catalog::Match& match, const Keys& keys) const;
   // Removes from `rows` those whose key names something else, and returns how many.
   int64_t count_naming_others(Rows& rows, const catalog::Match& match, const Keys& keys) const;
   // Splits an edge's rows among its steps.
@@ -92,6 +99,7 @@ class Reader : pg::Pinned {
 
   CommandId baseline;
   size_t most_rows_at_once = size_t{1} << 20U;
+  std::chrono::duration<double>* scan_time = nullptr;
 
  private:
   struct Route {

@@ -15,6 +15,7 @@
 #include <tuple>
 
 #include "erasure/sweep/anchor.hpp"
+#include "erasure/sweep/look_aside.hpp"
 #include "erasure/sweep/purge.hpp"
 #include "erasure/sweep/writer.hpp"
 
@@ -28,6 +29,8 @@ class Foresight {
   virtual Rows doomed(const Rows& rows) = 0;
   // Those whose parent by this edge it will delete.
   virtual Rows bereaved(const catalog::Edge& edge, const Rows& rows) = 0;
+  // Those that may no longer refer to their parent by this edge once it has ended.
+  virtual Rows leaving(const catalog::Edge& edge, const Rows& rows) = 0;
 };
 
 struct WalkOptions {
@@ -54,6 +57,8 @@ struct NotYet : std::exception {};
 // Hides everything that this transaction does from now on from View::before.
 CommandId new_baseline();
 
+bool conditions_read_any(const catalog::Edge& edge, const std::vector<std::string>& columns);
+
 class Walk : pg::Pinned {
  public:
   Walk(catalog::PlanPtr plan, Reader& reader, Writer& writer, WalkOptions options);
@@ -62,7 +67,8 @@ class Walk : pg::Pinned {
   void take_root();
   // As if a row with this value of a one-column key had gone.
   void take_value(const catalog::Key& key, const Datum* value);
-  void take(Rows rows, const catalog::Edge* edge = nullptr, const catalog::Step* step = nullptr);
+  void take(Rows rows, const catalog::Edge* edge = nullptr, const catalog::Step* step = nullptr,
+            bool follows_triggers = false);
   // The same for rows that are known not to be another workspace's.
   void take_proven(Rows rows, const catalog::Edge& edge) { take(std::move(rows), &edge); }
   void keep(const catalog::Edge& edge, const catalog::Step& step, Rows rows, const Keys* keys = nullptr);
@@ -86,10 +92,18 @@ class Walk : pg::Pinned {
     RowSets retained;
     RowSets counted;
   };
+  // An edge with no index that the walk keeps coming back to.
+  struct Chain {
+    std::unique_ptr<LookAside> look_aside;
+    size_t looked_up_to = 0;
+    RowSets met;  // through the look-aside
+  };
   struct EdgeState {
     KeySet* keys = nullptr;
     size_t deleted_up_to = 0;  // positions in `keys`
     size_t kept_up_to = 0;
+    int levels = 0;
+    std::unique_ptr<Chain> chain;
     RowSets settled;    // rows that stay, and have had their step
     RowSets repointed;  // rows whose key some step has assigned
     bool has_acted = false;
@@ -97,14 +111,25 @@ class Walk : pg::Pinned {
     size_t orphans_up_to = 0;
   };
 
+  // Rows as they were before a step's assignments.
+  struct Update {
+    const catalog::Edge* edge;
+    const catalog::Step* step;
+    Rows rows;
+  };
+
   // walk.cpp: rows that go.
   bool run_round();
   bool delete_all();
-  void visit_edge(const catalog::Edge& edge, size_t& position,
-                  const std::function<void(const catalog::Step&, Rows, const Keys&)>& act);
-  void act_while_deleting(const catalog::Edge& edge, const catalog::Step& step, Rows rows);
+  void delete_children(const catalog::Edge& edge);
+  void follow_chain(const catalog::Edge& edge);
+  void scan_behind_chain(const catalog::Edge& edge);
+  void visit_children(const catalog::Edge& edge, const Keys& keys, const LookAside* look_aside,
+                      const std::function<void(const catalog::Step&, Rows)>& act);
+  void act_while_deleting(const catalog::Edge& edge, const catalog::Step& step, Rows rows, const Keys& keys);
+  void take_rewritten(const catalog::Edge& edge, Rows rows, const Keys& keys);
   void spare_others(Rows& rows, const catalog::Edge* edge, const catalog::Step* step);
-  Rows remove(const Rows& rows, const catalog::Edge* edge);
+  Rows remove(const Rows& rows, const catalog::Edge* edge, bool follows_triggers);
   void pass_on(const Rows& rows);
   void queue(const Source& source);
   void start_next_round();
@@ -120,6 +145,7 @@ class Walk : pg::Pinned {
   // walk_orphans.cpp
   void note_former_parents(const Rows& rows);
   void delete_orphans(const catalog::Edge& edge);
+  Rows take_leaving(const catalog::Edge& edge, Rows& referrers);
   Rows unreferenced(const Rows& parents);
 
   // walk_checks.cpp: what stands in the way.
@@ -131,6 +157,9 @@ class Walk : pg::Pinned {
              const std::string& fix, catalog::Action action = catalog::Action::block);
   void block_survivors(Oid table, const catalog::Edge* edge, size_t rows);
 
+  // walk_restores.cpp
+  void check_restored(const Update& update);
+
   // walk_state.cpp: what all of them keep track of.
   TableState& state_of(Oid table);
   bool is_outdated();
@@ -140,9 +169,11 @@ class Walk : pg::Pinned {
   // Adds the rows to the sets, leaves only the new ones in `rows`, and returns how many those are.
   int64_t add_new(Rows& rows, RowSets& sets) const;
   int64_t count_outside(Rows rows, const RowSets& sets) const;
+  // What this transaction's updates have made of the rows, unless it has deleted them.
+  static Rows latest_versions(const Rows& rows);
   // Those of `rows` whose latest version this transaction now holds, and those versions.
   std::pair<Rows, RowIds> claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
-                                bool keeps_deleted);
+                                bool keeps_deleted, bool follows_triggers = false);
   void count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,
              int64_t rows);
   void feed_taps(const Rows& rows, catalog::Action action);
@@ -161,6 +192,7 @@ class Walk : pg::Pinned {
   std::set<std::pair<int, int>> queue_;  // parents first, so that keys gather into large sets
   std::map<std::tuple<Oid, int, catalog::Action, std::string>, size_t> count_positions_;
   std::vector<Rows> tombstones_;
+  std::vector<Update> updates_;
   int round_ = 1;
   bool starts_from_root_ = false;
   bool can_restart_ = true;
