@@ -79,6 +79,7 @@ class Purger {
       const bool ended = co_await follow(task);
       if (!ended) break;
       std::vector<std::string> found = co_await find_ids();
+      if (found.empty() && session_.outcome().processed == 0) co_await check_nested_field();
       if (found.empty()) co_return Status::kDone;
       if (found == ids) throw Failure(Status::kRetry, "documents_remain");
       ids = std::move(found);
@@ -118,6 +119,32 @@ class Purger {
                       Failure(Status::kRetry, "delete_failed", "The task failed or was cancelled."));
       }
       if (session_.slice_is_over()) co_return false;
+    }
+  }
+
+  // Nothing, if the filter names a field that is not filterable.
+  Async<std::optional<std::int64_t>> count(std::string filter) {
+    const std::string body = "{\"filter\":" + json_quote(filter) + ",\"limit\":0}";
+    const Reply reply = co_await authorize_and_send(
+        session_, session_.request("POST", index_path_ + "/documents/fetch", body));
+    const Json page = Json::parse(reply.body);
+    if (page["code"].string() == "invalid_document_filter") co_return std::nullopt;
+    if (reply.status >= 300 || !page["total"].integer()) throw refusal(page, unexpected(reply));
+    co_return page["total"].integer();
+  }
+
+  // Any name below a filterable object is filterable too, so a misspelt one matches nothing without an error.
+  Async<> check_nested_field() {
+    const std::size_t dot = field_.rfind('.');
+    if (dot == std::string::npos) co_return;
+    const std::string parent = "\"" + field_.substr(0, dot) + "\"";
+    const auto holders = co_await count("\"" + field_ + "\" EXISTS");
+    if (holders != 0) co_return;
+    const auto parents =
+        co_await count(parent + " EXISTS AND " + parent + " IS NOT NULL AND " + parent + " IS NOT EMPTY");
+    if (parents > 0) {
+      throw Failure(Status::kPermanent, "field_not_found",
+                    "No document has the field, though some have its parent.");
     }
   }
 

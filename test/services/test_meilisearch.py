@@ -67,6 +67,28 @@ def test_a_misspelt_name_is_an_error(db, engine, suffix, field, error):
     assert db.count("files") == 1
 
 
+@pytest.mark.parametrize(
+    ("filterable", "field", "workspace", "left"),
+    [
+        ("tenant", "tenant.idd", "1", None),
+        ("tenant", "tenant.id", "1", [None]),
+        ("tenant", "tenant.id", "2", [{"id": 1}, None]),
+        ("tenant.id", "tenant.id", "2", [{"id": 1}, None]),
+    ],
+)
+def test_a_nested_field_is_purged_unless_it_is_misspelt(db, engine, filterable, field, workspace, left):
+    index = engine.create_index(
+        db.name, [filterable], [{"id": 0, "tenant": {"id": 1}}, {"id": 1, "tenant": None}]
+    )
+    app = App(db).with_workspaces(engine.add_to(db), {"index": index, "field": field, "value": "{id}"})
+    operation = app.delete_workspace(workspace)
+    if left is None:
+        app.expect(operation, "failed", "field_not_found")
+    else:
+        app.expect(operation, "completed")
+        assert tenants(db, engine) == left
+
+
 def test_the_documented_rights_are_enough(db, engine):
     app = app_for(db, engine, [1, 2])
     actions = ["documents.get", "documents.delete", "indexes.get", "tasks.get"]
