@@ -39,6 +39,15 @@ BLOG = """
     INSERT INTO comments VALUES (1, 1), (2, 2), (3, 3);
 """
 
+INDEXED_BLOG = """
+    CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE, body text);
+    CREATE TABLE comments (id int, post_id int REFERENCES posts ON DELETE CASCADE, body text);
+    CREATE INDEX ON posts (user_id);
+    CREATE INDEX ON comments (post_id);
+    INSERT INTO posts VALUES (1, 1), (2, 2);
+    INSERT INTO comments VALUES (1, 1), (2, 2);
+"""
+
 
 def call(session, function, *arguments, **named):
     places = ["%s"] * len(arguments) + [f"{name} => %s" for name in named]
