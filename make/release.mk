@@ -20,9 +20,14 @@ on-%: ## make GOALS for PostgreSQL 16, 17 or 18: make on-18 GOALS=test-isolation
 test-versions: test ## make test, then again on PostgreSQL 16, 17 and 18
 	for major in 16 17 18; do $(MAKE) on-$$major || exit; done
 
+# Starts ASan before any other library. Started by the first malloc, inside p11-kit's newlocale, it deadlocks.
+build/asan_first.so:
+	@mkdir -p $(@D)
+	$(CXX) -fsanitize=address -shared -Wl,-z,initfirst -o $@ -x c++ /dev/null
+
 # The server is not built with ASan, so the runtime is preloaded into it.
-test-sanitized: ## the server suites, with the extension under ASan and UBSan
-	ERASURE_SERVER_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+test-sanitized: build/asan_first.so ## the server suites, with the extension under ASan and UBSan
+	ERASURE_SERVER_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so) $(abspath $<)" \
 		$(MAKE) VARIANT=-sanitized OPTIMIZE=-O0 PG_CXXFLAGS='$(SANITIZE) -g1' LDFLAGS_SL='$(SANITIZE)' \
 		$(or $(GOALS),test-regress test-isolation test-pgtap test-integration)
 

@@ -161,7 +161,7 @@ def test_undecided_delete_does_not_reach_another_roles_table(db):
         ALTER TABLE users OWNER TO {owner};
         SELECT erasure.grant_access('{owner}', 'admin')""")
     session = db.connect(owner)
-    session.fails("23503", "DELETE FROM users")
+    session.fails("23001" if db.cluster.installation.major >= 18 else "23503", "DELETE FROM users")
     session.execute("SELECT erasure.register_subject('users', 'sub', 'retain', undecided => 'delete')")
     session.fails("RE004", ERASE, "sub_ann", match="invoices")
 
