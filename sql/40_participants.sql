@@ -1,3 +1,4 @@
+-- These have no foreign keys, because a parallel restore loads an extension's tables in any order.
 CREATE TABLE erasure.participant_entries (
   name text PRIMARY KEY,
   scope text NOT NULL CHECK (scope IN ('subject', 'workspace')),
@@ -12,7 +13,7 @@ COMMENT ON TABLE erasure.participant_entries IS 'Internal: participants; see era
 
 CREATE TABLE erasure.table_resource_entries (
   id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
-  participant text NOT NULL REFERENCES erasure.participant_entries,
+  participant text NOT NULL,
   relation erasure.stored_table,
   relation_name text NOT NULL,
   on_reset text NOT NULL CHECK (on_reset IN ('keep', 'clear')),
@@ -24,8 +25,8 @@ COMMENT ON TABLE erasure.table_resource_entries IS 'Internal: participants'' tab
 
 CREATE TABLE erasure.store_resource_entries (
   id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
-  participant text NOT NULL REFERENCES erasure.participant_entries,
-  service text REFERENCES erasure.service_settings,
+  participant text NOT NULL,
+  service text,
   target jsonb NOT NULL,
   on_reset text NOT NULL CHECK (on_reset IN ('keep', 'clear')),
   relation erasure.stored_table,

@@ -94,6 +94,8 @@ void add_service(const std::string& name, const std::string& kind, const std::st
 void drop_service(const std::string& name) {
   // Waits for erasures that have queued a job and not yet committed.
   pg::query("LOCK TABLE erasure.jobs IN SHARE MODE");
+  // And for store resources that are being added.
+  pg::query("SELECT FROM erasure.service_settings WHERE name = $1 FOR UPDATE", {name});
   const Uses uses = uses_of(name);
   if (uses.provider || uses.store) {
     pg::raise(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST, "service \"" + name + "\" is in use",

@@ -183,6 +183,8 @@ void add_table_resource(const NewTableResource& resource) {
 void add_store_resource(const NewStoreResource& resource) {
   const Scope scope = own_participant(resource.participant);
   check_on_reset(resource.on_reset, scope);
+  // Keeps the service from being dropped, or replaced by another kind, until this commits.
+  pg::query("SELECT FROM erasure.service_settings WHERE name = $1 FOR KEY SHARE", {resource.service});
   const std::string kind(
       resource.service.empty() ? "" : net::kind_name(jobs::require_service(resource.service).settings.kind));
   const net::Target target = parse_target(kind, resource.target);

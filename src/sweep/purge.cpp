@@ -147,7 +147,8 @@ Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t b
           report = sweep_slice(slice, budget, deferred.taps());
         } catch (const pg::Error& error) {
           // The row that holds the key may be one that goes later.
-          if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION) throw NotYet();
+          if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION || error.code == ERRCODE_RESTRICT_VIOLATION)
+            throw NotYet();
           throw;
         }
       });

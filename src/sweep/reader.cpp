@@ -98,7 +98,10 @@ const OpenTable& Reader::open(Oid table) {
 }
 
 const Reader::Route& Reader::route(const OpenTable& table, const Match& match) {
-  const auto [entry, is_new] = routes_.try_emplace({match.key, match.tests[0].equality});
+  Operators operators{};
+  for (size_t i = 0; i < std::min(operators.size(), match.tests.size()); ++i)
+    operators[i] = match.tests[i].equality;
+  const auto [entry, is_new] = routes_.try_emplace({match.key, operators});
   Route& route = entry->second;
   if (!is_new || table.is_remote) return route;
   // A statement can prune partitions by their key, where a probe would try each.

@@ -67,6 +67,10 @@ def test_dump_and_restore(original, elsewhere, provider, tmp_path, options):
     lived_in.assert_carries_on(elsewhere, provider)
 
 
+def test_no_foreign_key_constrains_the_order_of_a_parallel_restore(db):
+    assert db.column("SELECT conname FROM pg_constraint WHERE contype = 'f'") == []
+
+
 def test_template_copy(original, provider):
     original.close()
     copy = original.cluster.create_database("copy", extension=False, options="TEMPLATE app")

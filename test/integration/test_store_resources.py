@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_until
+from harness import raises, wait_until
 from services.standin import HANG, Provider, Reply
 from support.lifecycle import (
     add_store,
@@ -356,3 +356,14 @@ def test_targets_and_keys_reach_the_store_as_utf8(new_db, store):
     store.objects.add("étage/café/a")
     delete(db, 1).finish()
     assert store.objects == set()
+
+
+def test_a_service_cannot_be_dropped_from_under_a_new_store_resource(app, store):
+    adder, dropper = app.connect(), app.connect()
+    adder.execute("BEGIN")
+    add_store(adder, "tracker", store.kind, bucket="files", prefix="exports/{id}/")
+    dropping = dropper.background("SELECT erasure.drop_service(%s)", store.kind)
+    app.wait_until_blocked(dropper)
+    adder.execute("COMMIT")
+    with raises("2BP01"):
+        dropping.result()

@@ -1,6 +1,7 @@
 // Finds rows and reads their values, by index where it can and by statement where it must.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <map>
@@ -102,6 +103,7 @@ class Reader : pg::Pinned {
   std::chrono::duration<double>* scan_time = nullptr;
 
  private:
+  using Operators = std::array<Oid, INDEX_MAX_KEYS>;
   struct Route {
     std::vector<std::pair<Relation, std::unique_ptr<IndexProbe>>> probes;  // none: use a statement
     bool is_indexed = true;
@@ -118,7 +120,7 @@ class Reader : pg::Pinned {
 
   LOCKMODE lock_;
   std::unordered_map<Oid, OpenTable> tables_;
-  std::map<std::pair<const catalog::Key*, Oid>, Route> routes_;
+  std::map<std::pair<const catalog::Key*, Operators>, Route> routes_;
 };
 
 // An empty set for the values of a key, and one for those that collect_references gives.
