@@ -111,6 +111,9 @@ def warm(database: Database) -> None:
     database.execute("""
         CREATE EXTENSION IF NOT EXISTS pg_prewarm;
         SELECT count(pg_prewarm(oid)) FROM pg_class WHERE relkind IN ('r', 'i', 't') AND relpersistence = 'p'""")
+    # A running server's recycled segments are in the system's cache too.
+    for segment in database.cluster.data.glob("pg_wal/0*"):
+        segment.read_bytes()
 
 
 def copy_changes(source: Path, target: Path) -> None:
