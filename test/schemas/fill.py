@@ -17,7 +17,8 @@ NULL_PERCENT = 25
 
 FORMULAS = {
     "int2": "{n} % 32767 + 1",
-    "int4 int8 numeric float4 float8": "{n} + 1",
+    "numeric": "{n} % 99999 + 1",
+    "int4 int8 float4 float8": "{n} + 1",
     "bool": "{random} % 2 = 0",
     "uuid": "md5({salt} || ':' || {n})",
     "date": "date '2024-01-01' + ({n})::int",
