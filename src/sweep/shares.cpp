@@ -12,26 +12,29 @@ using catalog::Edge;
 using catalog::Plan;
 using catalog::PlanPtr;
 
-bool may_block(const Plan& plan, const Goal& goal, const Edge& edge) {
+// Where every table names its workspace, looking for another's rows means reading all of this one.
+constexpr int64_t kMostRowsToSearchForOthers = 100000;
+
+bool may_block(const Plan& plan, const Goal& goal, const Edge& edge, bool looks_for_others) {
   if (edge.may(Action::block) || edge.may(Action::undecided) || edge.may(Action::retain) ||
       !edge.parent_is_unique ||
       std::ranges::find(goal.keep, edge.child.table, &Share::table) != goal.keep.end()) {
     return true;
   }
   return std::ranges::any_of(edge.steps, [&](const catalog::Step& step) {
-    return step.deletes() ? !other_owner_edges(plan, edge, step).empty()
+    return step.deletes() ? looks_for_others && !other_owner_edges(plan, edge, step).empty()
                           : catalog::nulls_required_column(edge, step);
   });
 }
 
 // The edges that may block, and all that decide whether their rows are reached or go anyway.
-std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal) {
+std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal, bool looks_for_others) {
   std::vector<Oid> tables;
   std::vector<int> blocking;
   for (const Edge& edge : plan.edges) {
     if (!edge.orphan_rules.empty() && plan.table(edge.child.table).reached)
       return std::vector<bool>(plan.edges.size(), true);
-    if (!plan.table(edge.parent.table).deletable || !may_block(plan, goal, edge)) continue;
+    if (!plan.table(edge.parent.table).deletable || !may_block(plan, goal, edge, looks_for_others)) continue;
     tables.insert(tables.end(), {edge.parent.table, edge.child.table});
     const std::vector<int>& siblings = plan.table(edge.child.table).references;
     blocking.insert(blocking.end(), siblings.begin(), siblings.end());
@@ -58,6 +61,29 @@ void find_shares(const PlanPtr& plan, const Goal& goal, Reader& reader, Anchor& 
   search.finish();
 }
 
+std::vector<Blocker> walk_to_blockers(const PlanPtr& plan, const Goal& goal, const std::vector<bool>& edges,
+                                      std::optional<int64_t> budget) {
+  if (std::ranges::find(edges, true) == edges.end()) return {};
+  std::vector<Blocker> blockers;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(AccessShareLock, new_baseline());
+    if (budget) reader.most_rows_at_once = *budget + 1;
+    Writer unused;
+    Anchor anchor(*plan->root, reader, goal.key);
+    Walk walk(
+        plan, reader, unused,
+        {.is_dry = true, .keep = &goal.keep, .anchor = &anchor, .wanted_edges = &edges, .budget = budget});
+    if (goal.clear.empty()) {
+      walk.take_root();
+    } else {
+      find_shares(plan, goal, reader, anchor, false, [&](Rows rows) { walk.take(std::move(rows)); });
+    }
+    blockers = walk.finish().value().blockers;
+  });
+  return blockers;
+}
+
 }  // namespace
 
 std::vector<bool> edges_to_shares(const Plan& plan, const Goal& goal) {
@@ -69,24 +95,18 @@ std::vector<bool> edges_to_shares(const Plan& plan, const Goal& goal) {
 
 std::vector<Blocker> find_blockers(const Goal& goal) {
   const PlanPtr plan = catalog::usable_plan(goal.scope);
-  const std::vector<bool> edges = edges_to_blockers(*plan, goal);
-  if (std::ranges::find(edges, true) == edges.end()) return {};
-  std::vector<Blocker> blockers;
-  hide_row_values([&] {
-    const pg::ScratchMemory scratch;
-    Reader reader(AccessShareLock, new_baseline());
-    Writer unused;
-    Anchor anchor(*plan->root, reader, goal.key);
-    Walk walk(plan, reader, unused,
-              {.is_dry = true, .keep = &goal.keep, .anchor = &anchor, .wanted_edges = &edges});
-    if (goal.clear.empty()) {
-      walk.take_root();
-    } else {
-      find_shares(plan, goal, reader, anchor, false, [&](Rows rows) { walk.take(std::move(rows)); });
+  const std::vector<bool> all = edges_to_blockers(*plan, goal, true);
+  const std::vector<bool> essential = edges_to_blockers(*plan, goal, false);
+  if (all != essential) {
+    try {
+      std::vector<Blocker> blockers;
+      pg::subtransaction([&] { blockers = walk_to_blockers(plan, goal, all, kMostRowsToSearchForOthers); });
+      return blockers;
+    } catch (const OverBudget&) {
+      // The batch that comes to such a row stops at it.
     }
-    blockers = walk.finish().value().blockers;
-  });
-  return blockers;
+  }
+  return walk_to_blockers(plan, goal, essential, std::nullopt);
 }
 
 Report clear_whole(const Goal& goal, const std::vector<Tap>& taps) {

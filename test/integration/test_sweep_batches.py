@@ -3,6 +3,7 @@
 import pytest
 
 from schemas.app import batch_modes, every_mode
+from schemas.erasing import Blocked
 
 
 @every_mode
@@ -95,3 +96,24 @@ def test_scan_that_outlasts_a_batch_is_not_made_for_each_row(app):
     app.execute("SELECT pg_stat_force_next_flush()")
     assert app.value("SELECT seq_scan FROM pg_stat_user_tables WHERE relname = 'views'") < 100
     assert app.ids("posts") == [501]
+
+
+@pytest.mark.parametrize("app", ["workspace"], indirect=True)
+def test_large_workspace_is_not_read_whole_to_look_for_other_workspaces_rows(app):
+    app.setup("""
+        CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE replies (user_id int REFERENCES users ON DELETE CASCADE,
+                              post_id int REFERENCES posts ON DELETE CASCADE);
+        INSERT INTO posts SELECT n, 1 FROM generate_series(1, 110000) n;
+        INSERT INTO replies VALUES (2, 70000);
+        CREATE INDEX ON posts (user_id); CREATE INDEX ON replies (post_id)""")
+
+    app.start()
+    with pytest.raises(Blocked, match="another workspace"):
+        app.erase()
+    assert app.table("replies") == [(2, 70000)]
+
+    app.rule("replies", "post_id", "detach")
+    app.call("retry", app.waiting["ann"])
+    app.erase()
+    assert (app.count("posts"), app.table("replies")) == (0, [(2, None)])

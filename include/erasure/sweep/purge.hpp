@@ -25,7 +25,8 @@ struct Goal {
   std::vector<Share> keep;
 };
 
-// What stands in the way of the goal now. Reads only the edges that could lead to a blocker.
+// What stands in the way of the goal now. Reads only the edges that could lead to a blocker, and gives
+// up on rows of other workspaces if that takes long.
 std::vector<Blocker> find_blockers(const Goal& goal);
 
 // Clears what is left of a goal's shares, all in the current transaction.
