@@ -57,6 +57,8 @@ def test_finds_any_letter_case_and_spelling(new_db, needle, stored):
 
 def test_folds_case_in_other_encodings(new_db):
     db = new_db(options="TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    if not db.count("pg_collation WHERE collname = 'und-x-icu'"):
+        pytest.skip("this server has no ICU, and so no collation that knows LATIN1's letter case")
     db.execute("CREATE TABLE t AS SELECT 'ÉMILE' AS a, 'emile' AS b")
     assert residue(db, "émile") == [("t", "a", 1)]
 

@@ -10,7 +10,13 @@ PRELUDE = """
     CREATE DOMAIN types.handle AS types.citext;
     CREATE DOMAIN types.numbers AS int[];
     CREATE TYPE types.pair AS (number int, word text);
-    CREATE COLLATION types.caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    DO $$ BEGIN
+        CREATE COLLATION types.unicode (provider = icu, locale = 'und');
+        CREATE COLLATION types.caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    EXCEPTION WHEN feature_not_supported THEN  -- a server without ICU
+        CREATE COLLATION types.unicode FROM "POSIX";
+        CREATE COLLATION types.caseless FROM "POSIX";
+    END $$;
 """
 
 
@@ -56,8 +62,12 @@ KEY_TYPES = [
     KeyType("char(12)", "'key' || {n}", "char(9)"),
     KeyType("text", "CASE {n} WHEN 0 THEN '' WHEN 4 THEN 'NULL' ELSE {n}::text END", "varchar"),
     KeyType("text", "repeat('long', CASE WHEN {n} < 40 THEN 900 ELSE 1 END) || {n}"),
-    KeyType('text COLLATE "C"', "'Key' || {n}", 'text COLLATE "und-x-icu"'),
-    KeyType("text COLLATE types.caseless", "'Key' || {n}", child_value="'KEY' || {n}"),
+    KeyType('text COLLATE "C"', "'Key' || {n}", "text COLLATE types.unicode"),
+    KeyType(
+        "text COLLATE types.caseless",
+        "'Key' || {n}",
+        child_value="CASE WHEN 'a' = 'A' COLLATE types.caseless THEN 'KEY' ELSE 'Key' END || {n}",
+    ),
     KeyType("bytea", "int4send({n})"),
     KeyType("date", "date '2020-01-01' + {n}", "timestamp"),
     KeyType("timestamptz", "timestamptz '2020-01-01' + {n} * interval '1.000001 s'"),
