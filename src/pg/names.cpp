@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "erasure/core/text.hpp"
 #include "erasure/pg/session.hpp"
 
 extern "C" {
@@ -42,9 +43,7 @@ std::string literal(const std::string& text) {
 }
 
 std::string join(const std::vector<std::string>& parts, const std::string& separator) {
-  std::string joined;
-  for (const std::string& part : parts) joined += (&part == parts.data() ? "" : separator) + part;
-  return joined;
+  return core::join(parts, separator);
 }
 
 std::string table_name(Oid table) {
