@@ -60,6 +60,22 @@ def test_parent_whose_move_is_not_yet_committed_keeps_its_children(app):
 
 
 @batch_modes
+def test_purge_that_gave_way_to_a_lock_goes_on(app):
+    app.setup(BIG_BLOG)
+    app.start()
+    writer, watcher = app.connect(), app.connect()
+    writer.execute("BEGIN; UPDATE posts SET body = 'edited' WHERE id = 10")
+
+    with ThreadPoolExecutor(1) as pool:
+        purge = pool.submit(app.erase)
+        watcher.wait_for("SELECT last_error LIKE '55P03%' FROM erasure.operations")
+        writer.execute("COMMIT")
+    purge.result()
+
+    assert app.ids("posts") == app.ids("comments") == [2]
+
+
+@batch_modes
 def test_table_added_in_mid_purge_is_purged(app):
     app.setup(BIG_BLOG)
     operation = start_slowly(app)

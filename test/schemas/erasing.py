@@ -4,6 +4,11 @@ import uuid
 
 import psycopg
 
+from harness import wait_until
+
+# A step that meets a lock or a deadlock is due again shortly, and run_due does not wait for that.
+GAVE_WAY = ("55P03", "40P01")
+
 
 class Blocked(Exception):
     """RE004 from a request, or the blocked_reason of an operation that has begun."""
@@ -36,12 +41,17 @@ def start(session, scope, key):
 
 
 def advance(session, operation, budget="50 s"):
-    """Runs due work, and returns whether the operation is completed."""
-    session.execute("CALL erasure.run_due(%s)", budget)
-    status, blocked_reason, error = session.row(
-        "SELECT status, blocked_reason, last_error FROM erasure.operations WHERE operation_id = %s", operation
-    )
-    if blocked_reason:
-        raise Blocked(blocked_reason)
-    assert not error, error
-    return status == "completed"
+    """Runs due work, again if a step gave way, and returns whether the operation is completed."""
+
+    def run():
+        session.execute("CALL erasure.run_due(%s)", budget)
+        status, blocked_reason, error = session.row(
+            "SELECT status, blocked_reason, last_error FROM erasure.operations WHERE operation_id = %s",
+            operation,
+        )
+        if blocked_reason:
+            raise Blocked(blocked_reason)
+        assert not error or (status == "pending" and error.startswith(GAVE_WAY)), error
+        return None if error else status
+
+    return wait_until(run, message="the purge gets its locks") == "completed"
