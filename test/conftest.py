@@ -11,6 +11,13 @@ for variable in [name for name in os.environ if name.startswith("PG") and name !
     del os.environ[variable]
 
 
+def pytest_collection_modifyitems(items):
+    """The first test of an outside server or a client also waits for it to start or to compile."""
+    for item in items:
+        if item.path.parent.name == "services":
+            item.add_marker(pytest.mark.timeout(900))
+
+
 @pytest.fixture(scope="session")
 def installation():
     signal.signal(signal.SIGTERM, signal.default_int_handler)

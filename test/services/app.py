@@ -61,14 +61,14 @@ class App:
                 return f"failed: {state['last_error']}"
             return state["blocked_reason"] and f"blocked: {state['blocked_reason']}"
 
-        return wait_until(verdict, message="the operation ends or is blocked")
+        return wait_until(verdict, 180, "the operation ends or is blocked")
 
     def expect(self, operation, status, reason=""):
         verdict = self.settle(operation)
         assert verdict.startswith(status) and reason in verdict, verdict
 
     def wait_until_completed(self, operation):
-        wait_until(lambda: self.state(operation)["status"] == "completed", 120, "the operation completes")
+        wait_until(lambda: self.state(operation)["status"] == "completed", 180, "the operation completes")
 
     def retry(self, operation):
         self.db.execute("SELECT erasure.retry(%s)", operation)

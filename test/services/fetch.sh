@@ -19,7 +19,8 @@ fetch() {
   micromamba create --quiet --yes --prefix "$home/conda" --channel conda-forge "${packages[@]}"
   mkdir -p "$home/conda/libexec/opensearch/plugins"
 
-  (cd "$home" && mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+  # Without -U, Maven would remember a failed download for a day.
+  (cd "$home" && mvn --quiet --batch-mode -U org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
     -Dartifact="org.keycloak:keycloak-quarkus-dist:$keycloak:tar.gz" -DoutputDirectory="$home")
   tar -xzf "$home"/keycloak-*.tar.gz -C "$home/keycloak" --strip-components=1
   rm "$home"/keycloak-*.tar.gz
@@ -31,5 +32,8 @@ fetch() {
   touch "$home/complete"
 }
 
+mkdir -p "$cache/erasure"
+exec 9>"$home.lock"
+flock 9
 [[ -e $home/complete ]] || fetch >&2
 echo "$home"

@@ -42,10 +42,14 @@ class Server(Service):
         self.process = None
         try:
             self.launch()
-            wait_until(self._is_ready, 240, f"{self.kind} starts")
+            wait_until(self._is_ready, 600, f"{self.kind} starts")
         except BaseException:
             self.stop()
             raise
+
+    def settings(self, **changes):
+        """A server that has just started can take longer than the default timeout to answer."""
+        return super().settings(**{"timeout_ms": 120000} | changes)
 
     def spawn(self, command, environment=(), **options):
         variables = {"PATH": os.defpath, "HOME": self.directory, "JAVA_HOME": downloads() / "conda/lib/jvm"}
@@ -64,7 +68,7 @@ class Server(Service):
         assert self.process.poll() is None, (self.directory / "log").read_text()[-4000:]
         try:
             return self.send("GET", self.ready_path, headers=self.headers)[0] == 200
-        except OSError:
+        except (OSError, http.client.HTTPException):
             return False
 
     def send(self, method, target, body=b"", headers=()):
@@ -263,7 +267,7 @@ class Meilisearch(Server):
         self.spawn([downloads() / "conda/bin/meilisearch", *options])
 
     def finish(self, task):
-        wait_until(lambda: self.call("GET", f"/tasks/{task['taskUid']}")["status"] == "succeeded")
+        wait_until(lambda: self.call("GET", f"/tasks/{task['taskUid']}")["status"] == "succeeded", 180)
 
     def create_index(self, name, filterable, documents=()):
         self.call("POST", "/indexes", {"uid": name, "primaryKey": "id"})

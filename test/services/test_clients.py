@@ -19,6 +19,7 @@ from services.standin import Provider
 from services.standin_http import Reply
 
 EXAMPLES = ROOT / "examples"
+RETRY = ROOT / "scripts/retry"
 JWT_SECRET = "a-secret-that-only-these-tests-use"
 KEY = "client-request-0001"
 
@@ -70,7 +71,7 @@ def provider():
 def forum(db, provider, bouncer):
     """The environment of the forum's unprivileged backend."""
     db.execute((EXAMPLES / "demo/schema.sql").read_text())
-    db.execute("SELECT erasure.register_subject('users', 'sub', 'delete', %s, '10 s')", provider.add_to(db))
+    db.execute("SELECT erasure.register_subject('users', 'sub', 'delete', %s, '2 min')", provider.add_to(db))
     role = db.create_role("app")
     db.execute(
         f"GRANT SELECT, INSERT, UPDATE ON users TO {role}; SELECT erasure.grant_access('{role}', 'app')"
@@ -83,11 +84,12 @@ def python_client(folder, python):
 
 
 def node_client(folder, python):
-    run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder)
+    run([RETRY, "npm", "install", "--no-audit", "--no-fund"], cwd=folder)
     return ["node", "erase.mjs"]
 
 
 def go_client(folder, python):
+    run([RETRY, "go", "mod", "download"], cwd=folder)
     return ["go", "run", "."]
 
 
