@@ -14,6 +14,8 @@ from .system import UNPRIVILEGED, free_port, give_to_server, run, wait_until
 
 DEFAULT_SETTINGS = {
     "fsync": "off",
+    # It would take locks and change plans at a moment that no test chose.
+    "autovacuum": "off",
     "shared_buffers": "64MB",
     "max_prepared_transactions": 10,
     "max_worker_processes": 16,
@@ -92,10 +94,11 @@ class Cluster:
                 file.write(f"{name} = '{quoted}'\n")
 
     def write_secret(self, name, content):
-        path = self.secrets_dir / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        path.chmod(0o600)
-        return give_to_server(path)
+        """By a rename, so that a worker never reads half of it."""
+        draft = self.directory / "secret"
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.chmod(0o600)
+        return give_to_server(draft).replace(self.secrets_dir / name)
 
     def copy_secrets(self, other):
         for file in other.secrets_dir.iterdir():

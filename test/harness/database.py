@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -39,6 +40,7 @@ class Session:
         self.dsn = dsn
         self.notices = []
         self._connection = None
+        self._background = None
 
     @property
     def connection(self):
@@ -108,11 +110,17 @@ class Session:
             return next(iter(cursor.fetchone() or ()), None) if cursor.description else None
 
         pool = ThreadPoolExecutor(1)
-        future = pool.submit(first_value)
+        self._background = pool.submit(first_value)
         pool.shutdown(wait=False)
-        return future
+        return self._background
 
     def close(self):
+        if self._background and not self._background.done():
+            # A thread whose connection is freed under it can wait for ever.
+            with contextlib.suppress(psycopg.Error, OSError):
+                with socket.socket(fileno=os.dup(self._connection.fileno())) as wire:
+                    wire.shutdown(socket.SHUT_RDWR)
+            self._background.exception()
         if self._connection is not None:
             self._connection.close()
             self._connection = None

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import random
 import socket
 import subprocess
 import time
@@ -35,10 +36,25 @@ def run(command, **options):
     return done.stdout
 
 
+# Below the ports that the kernel hands out, which any connection could take before a slow server binds one.
+PORTS = range(20000, 32768)
+_claims = []
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that no other test process gets while this one lives."""
+    for port in random.sample(PORTS, 100):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0erasure-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+        else:
+            _claims.append(claim)
+            return port
+    raise RuntimeError("found no free port")
 
 
 def wait_until(condition, timeout=60, message=None):

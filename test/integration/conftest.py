@@ -21,6 +21,12 @@ EMPTY_THE_DATABASE = """
     GRANT USAGE ON SCHEMA public TO PUBLIC;
 """
 
+# A closed session's backend lives on for a moment, with its locks and temporary tables.
+OTHERS_HAVE_LEFT = """
+    SELECT count(pg_terminate_backend(pid)) = 0 FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid()
+"""
+
 
 @pytest.fixture(scope="module")
 def reused_db(plain_cluster):
@@ -39,6 +45,7 @@ def emptied_db(reused_db):
     print(server.log()[log_start:][-6000:])
     server.assert_no_crash(log_start)
     with reused_db:
+        reused_db.wait_for(OTHERS_HAVE_LEFT)
         reused_db.execute(EMPTY_THE_DATABASE)
         for role in reused_db.column(
             "SELECT rolname FROM pg_roles WHERE rolname LIKE %s", f"%\\_{reused_db.name}"

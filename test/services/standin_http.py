@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
+from harness import wait_until
+
 from .certificates import certificate
 from .service import Service
 
@@ -108,8 +110,9 @@ class StandIn(Service):
         with self._lock:
             if reply := self.grant(request):
                 return reply
-            self.requests.append(request)
+            # The reply first: a test that sees the request may change the next one.
             reply = self._scripted.pop(0) if self._scripted else self.always
+            self.requests.append(request)
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
         reply = reply(request) if callable(reply) else reply
@@ -117,6 +120,10 @@ class StandIn(Service):
         with self._lock:
             self._at_once -= 1
             return reply or self.answer(request)
+
+    def wait_until_hung_up(self):
+        """After that, no request of a client that has ended is still to be served."""
+        wait_until(lambda: all(connection.fileno() < 0 for connection in self.connections))
 
     def stop(self):
         self._stopped.set()
