@@ -34,12 +34,13 @@ def elsewhere(new_cluster):
 
 
 def assert_waits_for_adoption(copy, provider):
+    provider.wait_until_hung_up()
     provider.always = None
     calls = len(provider.requests)
     pending = lived_in.erase(copy, "pending")["operationId"]
 
     def is_blocked():
-        copy.execute("CALL erasure.run_due('5 s')")
+        copy.execute("CALL erasure.run_due()")
         return copy.value("SELECT blocked_reason FROM erasure.operations WHERE operation_id = %s", pending)
 
     wait_until(is_blocked)
@@ -97,6 +98,7 @@ def test_schema_only_copy_needs_no_key(original, elsewhere):
 def test_reset_state_makes_a_staging_copy_usable_with_its_own_key(original, elsewhere, provider):
     elsewhere.psql(original.dump())
     original.cluster.stop()
+    provider.wait_until_hung_up()
     calls = len(provider.requests)
 
     elsewhere.execute("SELECT erasure.reset_state('app')")

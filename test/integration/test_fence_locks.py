@@ -81,6 +81,8 @@ def test_the_eraser_gives_way_to_a_writer_that_holds_its_row(app):
     app.execute("CREATE TABLE orders (user_id int REFERENCES users ON DELETE CASCADE)")
     writer, eraser = app.connect(), app.connect()
     writer.execute("SET deadlock_timeout = '10min'; BEGIN; INSERT INTO orders VALUES (1)")
+    # Its three tries at giving way must outlast a stall of the writer.
+    eraser.execute("SET deadlock_timeout = '4s'")
     erasing = eraser.background(ERASE, "sub_ann")
     app.wait_until_blocked(eraser)
     writer.execute("INSERT INTO visits VALUES ('sub_ann'); COMMIT")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import threading
 
 import pytest
 from psycopg.types.json import Jsonb
@@ -268,21 +269,16 @@ def test_a_subject_reaches_the_provider_as_utf8(new_db):
 
 def test_the_worker_and_run_due_never_hold_the_same_job(db, provider):
     provider.delay = 0.005
-    accounts = Accounts(db, provider, write_secret=False, max_concurrency=4)
-    subjects = accounts.erase_many(1200)
-    db.cluster.write_secret(provider.secret_name(db), provider.secret)
-    runs = [db.connect().background("CALL erasure.run_due()") for _ in range(2)]
-    holders = set()
-    wait_until(
-        lambda: (
-            holders.update(db.column("SELECT DISTINCT leased_by FROM erasure.jobs WHERE status = 'running'"))
-            or db.count("erasure.jobs") == 0
-        )
-    )
+    all_hold_jobs = threading.Event()
+    provider.always = lambda _: None if all_hold_jobs.wait(120) else HANG
+    subjects = Accounts(db, provider, max_concurrency=4, timeout_ms=120000).erase_many(1200)
+    runs = [db.connect().background("CALL erasure.run_due('4 min')") for _ in range(2)]
+    db.wait_for("SELECT count(DISTINCT leased_by) = 3 FROM erasure.jobs")
+    all_hold_jobs.set()
+    db.wait_for("SELECT count(*) = 0 FROM erasure.jobs")
     for run in runs:
         run.result()
     assert sorted(request.path.rpartition("/")[2] for request in provider.requests) == subjects
-    assert len(holders) > 1
     assert db.count("erasure.receipts WHERE status = 'completed' AND attempts = 1") == len(subjects)
 
 

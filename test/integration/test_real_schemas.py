@@ -4,7 +4,7 @@ import pytest
 
 from schemas import contents, dangling_keys, difference, fill, load, read_tables
 from schemas.app import call
-from schemas.erasing import Blocked, advance, erase, start
+from schemas.erasing import Blocked, advance, erase, start, stops
 
 
 def after(db, script):
@@ -123,7 +123,7 @@ def test_lago_organization_is_purged(plain_db, shared):
     planned = db.value("SELECT sum(rows) FROM erasure.plan('workspace', %s) WHERE action = 'delete'", doomed)
 
     operation = start(db, "workspace", doomed)
-    while not advance(db, operation, "150 ms"):
+    for _ in stops(db, operation, 150):
         assert dangling_keys(db, tables) == []
 
     assert difference(expected, contents(db)) == {}

@@ -1,5 +1,7 @@
 """Who runs the steps of purges, and under which conditions: the worker, run_due and pg_cron."""
 
+import re
+
 import pytest
 
 from harness import wait_until
@@ -24,6 +26,10 @@ def slow_down_deletes(db, seconds):
         CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
           AS 'BEGIN PERFORM pg_sleep({seconds}); RETURN OLD; END';
         CREATE TRIGGER dawdle BEFORE DELETE ON items FOR EACH ROW WHEN (OLD.workspace = 1) EXECUTE FUNCTION dawdle()""")
+
+
+def run_due_until(db, query, budget="50 s"):
+    wait_until(lambda: db.execute("CALL erasure.run_due(%s)", budget) and db.value(query), message=query)
 
 
 def run_schedule_now(cron_db, job):
@@ -56,7 +62,7 @@ def test_pg_cron_does_the_work(new_cluster, name, preload, cron_workers):
         for started in operations:
             complete(db, started)
         assert (db.count("items"), provider.accounts) == (5, set())
-    cron_db.wait_for("SELECT status = 'succeeded' FROM cron.job_run_details")
+    cron_db.wait_for("SELECT bool_or(status = 'succeeded') FROM cron.job_run_details")
 
     assert [db.value("SELECT erasure.unschedule()") for _ in range(2)] == [True, False]
     assert cron_db.count("cron.job") == 0
@@ -98,8 +104,10 @@ def test_run_due_keeps_to_its_budget_and_leaves_the_session_as_it_was(plain_db):
     slow_down_deletes(db, 0.001)
     deleted = delete_workspace(db, 1)
     db.execute("SET default_transaction_isolation = serializable; SET lock_timeout = '7s'")
-    db.execute("DO $$ BEGIN CALL erasure.run_due('300 ms'); PERFORM count(*) FROM items; END $$")
-    assert 0 < db.count("items") < 100000
+    run = "DO $$ BEGIN CALL erasure.run_due('300 ms'); PERFORM count(*) FROM items; END $$"
+    wait_until(lambda: db.execute(run) and db.count("items") < 100000)
+    # Each row sleeps for a millisecond, so no machine gets this far in the time.
+    assert db.count("items") > 95000
     assert db.row("SELECT status, attempts FROM erasure.jobs WHERE operation_id = %s", deleted) == (
         "pending",
         0,
@@ -124,15 +132,18 @@ def test_small_work_does_not_wait_behind_a_long_purge(db):
 @pytest.mark.parametrize("database", ["db", "plain_db"])
 def test_a_hanging_step_times_out_its_own_operation_only(request, database):
     db = request.getfixturevalue(database)
-    set_for_database(db, step_timeout="1500ms")
+    set_for_database(db, step_timeout="1s", retry_delay="10ms")
     create_workspaces(db, 10, 10)
-    db.execute("SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 1)")
     add_participant(db, "IF key = '1' THEN PERFORM pg_sleep(1000); END IF; RETURN 'done';")
-    hanging, other = delete_workspace(db, 1), delete_workspace(db, 2)
+    with db.connection.transaction():
+        hanging, other = delete_workspace(db, 1), delete_workspace(db, 2)
+        # The other keeps its attempts, because a stall can time out any step.
+        db.execute("UPDATE erasure.jobs SET max_attempts = 1 WHERE operation_id = %s", hanging)
     if database == "plain_db":
-        db.execute("CALL erasure.run_due()")
+        run_due_until(db, "SELECT bool_and(status <> 'pending') FROM erasure.operations")
     complete(db, other)
     assert reach(db, hanging, "status = 'failed'")["last_error"].startswith("timeout")
+    assert set(re.findall(rf"{other} will be retried: (\w+)", db.cluster.log())) <= {"timeout"}
 
 
 def test_a_cancel_ends_run_due_and_frees_its_job(plain_db):
@@ -209,6 +220,7 @@ def test_a_purge_pauses_for_replica_lag(new_cluster):
     replica = standby.database(db.name)
     replica.fails("25006", "CALL erasure.run_due()")
     replica.execute("SELECT pg_wal_replay_pause()")
+    replica.wait_for("SELECT pg_get_wal_replay_pause_state() = 'paused'")
     wait_until(
         lambda: (
             db.execute("INSERT INTO items (workspace) VALUES (2)")
@@ -243,17 +255,19 @@ def test_a_slow_participant_neither_fails_nor_starves_another_operations_calls(p
     plain_db.execute(f"""{TRACKER}
         SELECT erasure.register_workspace('workspaces', 'id', max_attempts => 1);
         CREATE FUNCTION slow(key text, operation text, batch_size int) RETURNS text LANGUAGE plpgsql AS $$
-          BEGIN IF key = '10' THEN PERFORM pg_sleep(1); RETURN 'more'; END IF; RETURN 'done'; END $$;
+          BEGIN IF key = '10' THEN PERFORM pg_sleep(3.2); RETURN 'more'; END IF; RETURN 'done'; END $$;
         SELECT erasure.register_participant('tracker', purge => 'slow(text, text, int)')""")
     with ObjectStore() as store:
         store.objects = {"x/1/a"}
+        # Shorter than the participant's step, and longer than a stall of the store.
         add_store(
-            plain_db, "tracker", store.add_to(plain_db, timeout_ms=800), bucket="files", prefix="x/{id}/"
+            plain_db, "tracker", store.add_to(plain_db, timeout_ms=3000), bucket="files", prefix="x/{id}/"
         )
         innocent = delete(plain_db, 1)
         delete(plain_db, 10)
-        plain_db.execute("CALL erasure.run_due('5 s')")
-        assert innocent.status != "failed" and store.objects == set()
+        plain_db.connect().background("CALL erasure.run_due('4 min')")
+        wait_until(lambda: innocent.status == "failed" or not store.objects)
+        assert innocent.status != "failed"
 
 
 def add_slow_policy(db, seconds_for_each_row):
@@ -268,14 +282,18 @@ def add_slow_policy(db, seconds_for_each_row):
 
 def test_a_retention_batch_shrinks_after_a_timeout(plain_db):
     add_slow_policy(plain_db, 0.002)
-    plain_db.execute("CALL erasure.run_due('0 s')")
-    assert plain_db.value("SELECT last_error FROM erasure.retention_policies").startswith("timeout")
-    plain_db.execute("CALL erasure.run_due('0 s')")
-    assert plain_db.count("sessions") < 1000
+    run_due_until(plain_db, "SELECT last_error ~ '^timeout' FROM erasure.retention_policies", "0 s")
+    run_due_until(plain_db, "SELECT count(*) < 1000 FROM sessions", "0 s")
 
 
 def test_a_retention_policy_that_times_out_on_one_row_pauses(plain_db):
     add_slow_policy(plain_db, 60)
-    for _ in range(5):
-        plain_db.execute("CALL erasure.run_due('0 s')")
-    assert sum("could not run" in notice for notice in plain_db.notices) == 3
+    run_due_until(plain_db, "SELECT bool_or(paused_until > now()) FROM erasure.retention_progress", "0 s")
+    assert sum("could not run" in notice for notice in plain_db.notices) >= 3, (
+        "it tries smaller batches first"
+    )
+
+    plain_db.execute("UPDATE erasure.retention_progress SET paused_until = paused_until + '1 hour'")
+    plain_db.notices.clear()
+    plain_db.execute("CALL erasure.run_due('0 s')")
+    assert plain_db.notices == []

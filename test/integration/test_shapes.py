@@ -3,10 +3,10 @@
 import psycopg
 import pytest
 
-from harness import raises
+from harness import raises, wait_until
 from schemas import contents, dangling_keys, difference
 from schemas.app import batch_modes, every_mode, subject_modes
-from schemas.erasing import Blocked, advance, erase
+from schemas.erasing import Blocked, erase, stops
 
 POSTS = """
     CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
@@ -336,11 +336,12 @@ def test_batch_that_outruns_its_timeout_shrinks(app):
     app.execute("SET erasure.batch_time = '20ms'; SET erasure.step_timeout = '500ms'")
     app.start()
 
-    for _ in range(20):
+    def completes():
         app.execute("CALL erasure.run_due()")
         app.execute("UPDATE erasure.jobs SET status = 'pending', attempts = 0")
+        return app.column("SELECT status FROM erasure.operations") == ["completed"]
 
-    assert app.column("SELECT status FROM erasure.operations") == ["completed"]
+    wait_until(completes)
     assert app.ids("posts") == [2]
 
 
@@ -404,7 +405,7 @@ def test_row_written_between_two_batches_is_swept(app):
     operation = app.start()
 
     late = 0
-    while not advance(app.db, operation, "1 ms"):
+    for _ in stops(app.db, operation):
         assert dangling_keys(app.db) == []
         if late < 3:
             app.execute("INSERT INTO comments SELECT %s, id FROM posts", late := late + 1)

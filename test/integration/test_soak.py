@@ -169,7 +169,8 @@ class Soak:
 
     def crash(self):
         """Once one backend is killed, the postmaster ends all the others wherever they are."""
-        with Session(self.db.dsn) as victim:
+        # In another database, so that no cancel reaches it while it connects.
+        with Session(self.db.cluster.dsn("postgres")) as victim:
             self.db.cluster.crash(victim.pid)
         self.tally["crash"] += 1
 
@@ -221,7 +222,8 @@ def roll_back(session):
 
 
 def test_the_promises_hold(new_cluster):
-    db = new_cluster({"deadlock_timeout": "100ms", "log_min_messages": "log"}).create_database()
+    settings = {"deadlock_timeout": "100ms", "log_min_messages": "log", "autovacuum": "on"}
+    db = new_cluster(settings).create_database()
     with Provider("keycloak") as provider:
         provider.add_to(db)
         db.execute(SCHEMA)

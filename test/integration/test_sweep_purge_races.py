@@ -10,7 +10,7 @@ import pytest
 
 from harness import wait_until
 from schemas.app import INDEXED_BLOG, batch_modes, every_mode
-from schemas.erasing import Blocked, advance
+from schemas.erasing import Blocked, advance, stops
 
 BIG_BLOG = (
     INDEXED_BLOG
@@ -29,8 +29,9 @@ def start_slowly(app):
 def test_parent_that_moves_away_between_batches_keeps_its_children(app):
     app.setup(BIG_BLOG)
     operation = start_slowly(app)
-    while app.count("comments") == 402:
-        advance(app.db, operation, "1 ms")
+    for _ in stops(app.db, operation):
+        if app.count("comments") < 402:
+            break
 
     moved = app.column("UPDATE posts SET user_id = 2 WHERE id % 2 = 0 RETURNING id")
     kept = app.column("SELECT id FROM comments WHERE post_id = ANY (%s) ORDER BY 1", moved)
@@ -47,7 +48,7 @@ def test_parent_whose_move_is_not_yet_committed_keeps_its_children(app):
     mover, runner = app.connect(), app.connect()
     mover.execute("BEGIN; UPDATE posts SET user_id = 2 WHERE id = 10")
 
-    purge = runner.background("CALL erasure.run_due('2 s')")
+    purge = runner.background("CALL erasure.run_due()")
     wait_until(
         lambda: purge.done() or app.value("SELECT pg_blocking_pids(%s)", runner.pid), message="it waits"
     )

@@ -184,7 +184,7 @@ def test_migration_that_commits_while_the_erasure_waits(app, migration, cached):
     writer.execute(f"BEGIN; {migration}")
 
     erasure = app.background("SELECT erasure.erase_subject('ann', %s)", new_key())
-    app.connect().wait_for("SELECT cardinality(pg_blocking_pids(%s)) > 0", app.pid, timeout=10)
+    app.connect().wait_for("SELECT cardinality(pg_blocking_pids(%s)) > 0", app.pid)
     writer.execute("COMMIT")
 
     assert erasure.result()["status"] == "completed"
@@ -272,10 +272,12 @@ def test_two_erasures_that_meet_both_complete(app):
     # Each holds one row by the time that it wants the other's.
     app.trigger("follows", "BEFORE DELETE", "PERFORM pg_sleep(0.2); RETURN OLD")
 
-    erasures = [
-        app.connect().background("SELECT erasure.erase_subject(%s, %s)", sub, new_key())
-        for sub in ["ann", "bob"]
-    ]
+    erasures = []
+    for sub in ["ann", "bob"]:
+        eraser = app.connect()
+        # Its three tries at giving way must outlast a stall of the other.
+        eraser.execute("SET deadlock_timeout = '4s'")
+        erasures.append(eraser.background("SELECT erasure.erase_subject(%s, %s)", sub, new_key()))
 
     assert [erasure.result()["status"] for erasure in erasures] == ["completed", "completed"]
     assert app.table("follows") == [(3, 3)]
@@ -284,9 +286,13 @@ def test_two_erasures_that_meet_both_complete(app):
 def test_cancelled_erasure_leaves_nothing_behind(app):
     app.setup(INDEXED_BLOG)
     app.trigger("comments", "BEFORE DELETE", "PERFORM pg_sleep(60) WHERE OLD.id = 1; RETURN OLD")
-    app.execute("SET statement_timeout = '300ms'")
 
-    app.fails("57014", "SELECT erasure.erase_subject('ann', %s)", new_key())
+    erasure = app.background("SELECT erasure.erase_subject('ann', %s)", new_key())
+    app.connect().wait_for(
+        "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'",
+        app.pid,
+    )
 
-    app.execute("RESET statement_timeout; DELETE FROM users WHERE id = 2")
+    assert erasure.exception().sqlstate == "57014"
+    app.execute("DELETE FROM users WHERE id = 2")
     assert (app.ids("users"), app.ids("comments"), app.count("erasure.receipts")) == ([1, 3], [1], 0)

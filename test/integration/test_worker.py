@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 import time
 
 import pytest
@@ -14,11 +15,11 @@ from support.jobs import (
     create_workspaces,
     delete_workspace,
     health,
-    operation,
     reach,
     set_for_database,
     workers,
 )
+from support.lifecycle import delete
 
 
 def hang(db, provider):
@@ -41,13 +42,16 @@ def test_more_databases_than_workers_are_all_served(new_cluster, provider):
 
 
 def test_an_idle_database_holds_no_worker_and_is_visited_when_a_job_falls_due(db):
-    create_workspaces(db, 10)
-    assert health(db)["worker_alive"]
-    query = "SELECT erasure.delete_workspace('1', 'idempotency-key-1', now() + '4 s') ->> 'operationId'"
-    scheduled = db.value(query)
+    create_workspaces(db, 10, 10)
+    db.wait_for("SELECT worker_alive FROM erasure.health")
+    later = delete(db, 1, after="1 hour")
     wait_until(lambda: not workers(db))
-    assert operation(db, scheduled)["status"] == "pending"
-    wait_until(lambda: db.count("items") == 0, timeout=30)
+    due = db.value("SELECT now() + '2 s'")
+    soon = delete(db, 2, after="2 s")
+    # The poll would come after a minute.
+    wait_until(lambda: soon.status == "completed", timeout=45)
+    assert soon["completed_at"] >= due
+    assert (later.status, db.count("items")) == ("pending", 10)
 
 
 def test_the_poll_finds_a_prepared_transactions_job(new_cluster, provider):
@@ -174,7 +178,8 @@ def test_a_stopped_launcher_comes_back(new_cluster, provider):
 
 
 def test_crashes_and_a_flaky_provider_lose_no_operation(new_cluster, provider):
-    chance = random.Random(4)
+    chance, providers_chance = random.Random(4), random.Random(5)
+    answering = threading.Event()
     cluster = new_cluster({"erasure.retry_delay": "5ms", "erasure.max_retry_delay": "50ms"})
     db = cluster.create_database()
     accounts = Accounts(db, provider, max_attempts=50, max_concurrency=16)
@@ -182,7 +187,8 @@ def test_crashes_and_a_flaky_provider_lose_no_operation(new_cluster, provider):
     accounts.sign_up(*subjects)
 
     def flaky(request):
-        roll = chance.random()
+        answering.wait(120)
+        roll = providers_chance.random()
         if roll < 0.03:
             provider.answer(request)  # the account goes, and the answer is lost
         return Reply(500) if roll < 0.1 else None
@@ -197,9 +203,11 @@ def test_crashes_and_a_flaky_provider_lose_no_operation(new_cluster, provider):
     provider.always = flaky
     erase = "SELECT count(erasure.erase_subject(s, 'idempotency-key-' || s)) FROM unnest(%s::text[]) s"
     for start in range(0, len(subjects), 2000):
+        answering.clear()  # or the jobs could all end before their worker is found
         db.execute(erase, subjects[start : start + 1500])
         racing = db.connect().background(erase, subjects[start + 1500 : start + 2000])
         victim = db.wait_for("SELECT pid FROM erasure.jobs JOIN pg_stat_activity ON pid = leased_by")
+        answering.set()
         time.sleep(chance.uniform(0, 0.3))
         if chance.random() < 0.3:
             cluster.restart("immediate")

@@ -142,11 +142,11 @@ def test_a_scheduled_deletion_starts_on_time_and_then_cannot_be_cancelled(app):
 def test_a_scheduled_deletion_is_blocked_if_its_key_has_left_its_row(plain_db, passed_on):
     db = plain_db
     db.execute(TRACKER.replace("'workspaces', 'id'", "'workspaces', 'slug'"))
-    operation = delete(db, "one", after="300 ms")
+    operation = delete(db, "one", after="1 hour")
     db.execute("UPDATE workspaces SET slug = 'renamed' WHERE id = 1")
     if passed_on:
         db.execute("UPDATE workspaces SET slug = 'one' WHERE id = 10")
-    operation.run_until(lambda: operation["blocked_reason"] or operation.status != "pending")
+    operation.fall_due().run_until(lambda: operation["blocked_reason"] or operation.status != "pending")
     assert (workspaces_in(db), db.count("erasure.fences")) == ([1, 10], 0)
     assert db.value("SELECT erasure.cancel(%s)", operation.id)["status"] == "cancelled"
 
@@ -161,9 +161,9 @@ def test_a_hold_refuses_a_request(app):
 
 @pytest.mark.parametrize("then", ["release", "cancel"])
 def test_a_hold_is_checked_again_when_a_scheduled_deletion_starts(app, then):
-    operation = delete(app, 1, after="300 ms")
+    operation = delete(app, 1, after="1 hour")
     hold = app.value("SELECT erasure.place_hold('workspace', '1', 'a lawsuit')")
-    operation.run_until(lambda: operation["blocked_reason"])
+    operation.fall_due().run_until(lambda: operation["blocked_reason"])
     assert (state(app, 1), workspaces_in(app), operation["attempts"]) == ("deletion_scheduled", [1, 10], 0)
     assert operation.inventory()[0]["state"] == "blocked"
     app.execute("INSERT INTO projects (workspace_id) VALUES (1)")
@@ -303,13 +303,13 @@ def test_a_double_click_gets_one_operation(app):
 def test_a_provisioning_in_mid_step_leaves_nothing_behind_a_deletion(app):
     app.execute("""
         CREATE TABLE notes (workspace_id bigint);
-        CREATE FUNCTION slow(key text) RETURNS void LANGUAGE sql AS $$
+        CREATE FUNCTION slow(key text) RETURNS void LANGUAGE sql SET lock_timeout = 0 AS $$
           SELECT pg_advisory_xact_lock(1); INSERT INTO notes VALUES (key::bigint) $$;
         SELECT erasure.register_participant('notes', provision => 'slow(text)');
         SELECT pg_advisory_lock(1)""")
     runner = app.connect()
     provisioning = provision(app, 1)
-    run = runner.background("CALL erasure.run_due('2 s')")
+    run = runner.background("CALL erasure.run_due()")
     app.wait_until_blocked(runner)
     deletion = delete(app, 1)
     app.execute("SELECT pg_advisory_unlock(1)")
@@ -339,13 +339,20 @@ CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg
 CREATE TRIGGER dawdle BEFORE DELETE ON issues FOR EACH ROW EXECUTE FUNCTION dawdle();
 """
 
+# Until this trigger is dropped, a purge of workspace 1 gives way at its last issue, and so cannot end.
+BRAKE = """
+CREATE FUNCTION brake() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE lock_not_available; END $$;
+INSERT INTO issues SELECT 0, max(id) FROM projects WHERE workspace_id = 1;
+CREATE TRIGGER brake BEFORE DELETE ON issues FOR EACH ROW WHEN (OLD.id = 0) EXECUTE FUNCTION brake();
+"""
+
 FILES_OF = "files f JOIN issues i ON i.id = f.issue_id JOIN projects p ON p.id = i.project_id WHERE p.workspace_id = %s"
 
 
 def test_writers_and_movers_racing_a_purge(new_cluster):
     """An issue that moves out in time keeps the files that it had at that moment."""
     db = new_cluster({"erasure.batch_time": "10ms"}).create_database()
-    db.execute(TRACKER + BULK)
+    db.execute(TRACKER + BULK + BRAKE)
     theirs = db.count(FILES_OF, 10)
     candidates = db.column(
         "SELECT i.id FROM issues i JOIN projects p ON p.id = project_id WHERE workspace_id = 1"
@@ -366,11 +373,13 @@ def test_writers_and_movers_racing_a_purge(new_cluster):
             files = db.count("files WHERE issue_id = ANY (%s)", issues)
             db.execute("COMMIT")
             theirs, moved = theirs + files, moved + len(issues)
+            if issues and moved == 1:
+                db.execute("DROP TRIGGER brake ON issues")
         except Exception as error:
             db.execute("ROLLBACK")
             assert error.sqlstate == "40P01"
-    wait_until(lambda: operation.status == "completed")
     assert moved > 0
+    wait_until(lambda: operation.status == "completed")
     assert (db.count(FILES_OF, 10), db.count("files"), workspaces_in(db)) == (theirs, theirs, [10])
     assert dangling_keys(db) == []
 
@@ -378,18 +387,19 @@ def test_writers_and_movers_racing_a_purge(new_cluster):
 def test_crashes_lose_nothing_and_leave_nothing(new_cluster):
     cluster = new_cluster({"erasure.batch_time": "10ms"})
     db = cluster.create_database()
-    db.execute(TRACKER + BULK + PROVISIONED + "SELECT erasure.add_table_resource('tracker', 'files')")
+    db.execute(TRACKER + BULK + BRAKE + PROVISIONED + "SELECT erasure.add_table_resource('tracker', 'files')")
     total, theirs = sum(rows.total() for rows in contents(db).values()), db.count(FILES_OF, 10)
     operation = delete(db, 1)
-    crashes = 0
-    while crashes < 4 and operation.status == "pending":
+    for _ in range(4):
         so_far = operation["rows_deleted"]
-        wait_until(lambda so_far=so_far: operation["rows_deleted"] > so_far or operation.status != "pending")
+        wait_until(
+            lambda so_far=so_far: operation["rows_deleted"] > so_far or operation["last_error ~ '^55P03'"]
+        )
         cluster.restart("immediate")
-        crashes += 1
         assert dangling_keys(db) == []
+    assert operation.status == "pending"
+    db.execute("DROP TRIGGER brake ON issues")
     wait_until(lambda: operation.status == "completed")
-    assert crashes > 1
     assert (db.count("files"), workspaces_in(db)) == (theirs, [10])
     assert operation["rows_deleted"] == total - sum(rows.total() for rows in contents(db).values())
 

@@ -40,7 +40,9 @@ step w_rollback_to { ROLLBACK TO s; }
 step w_release { RELEASE s; }
 step w_commit { COMMIT; }
 
+# With a short deadlock_timeout it would give way and start again, if the writer were slow.
 session eraser
+setup { SET deadlock_timeout = '10min'; }
 step e_committed { BEGIN ISOLATION LEVEL READ COMMITTED; SELECT 1 AS snapshot; }
 step e_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step e_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1 AS snapshot; }

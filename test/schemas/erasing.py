@@ -40,7 +40,7 @@ def start(session, scope, key):
     return request(session, call, key)["operationId"]
 
 
-def advance(session, operation, budget="50 s"):
+def advance(session, operation, budget="4 min"):
     """Runs due work, again if a step gave way, and returns whether the operation is completed."""
 
     def run():
@@ -55,3 +55,13 @@ def advance(session, operation, budget="50 s"):
         return None if error else status
 
     return wait_until(run, message="the purge gets its locks") == "completed"
+
+
+def stops(session, operation, milliseconds=1):
+    """Completes an operation in short runs, and yields between them.
+
+    Each run finds its place anew, so the budget grows until that fits on any machine.
+    """
+    while not advance(session, operation, f"{milliseconds:.0f} ms"):
+        yield
+        milliseconds *= 1.2

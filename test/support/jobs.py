@@ -93,6 +93,10 @@ def set_for_database(db, **settings):
         db.execute(
             f"ALTER DATABASE \"{db.name}\" SET erasure.{name} = '{value}'; SET erasure.{name} = '{value}'"
         )
+    # A worker that is still connecting may have read the old values, and shows only in pg_locks.
+    db.wait_for("""
+        SELECT NOT EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = objid
+                           WHERE classid = 'pg_database'::regclass AND datname = current_database())""")
     stop_workers(db)
 
 
@@ -103,4 +107,4 @@ def workers(db):
 
 def stop_workers(db):
     for pid in workers(db):
-        db.execute("SELECT pg_terminate_backend(%s, 10000)", pid)
+        db.execute("SELECT pg_terminate_backend(%s, 60000)", pid)

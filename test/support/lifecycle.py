@@ -99,8 +99,17 @@ class Operation:
             "UPDATE erasure.jobs SET run_at = now() WHERE operation_id = %s AND status = 'pending' AND first_due_at <= now()",
             self.id,
         )
-        self.db.execute("CALL erasure.run_due('2 s')")
+        self.db.execute("CALL erasure.run_due()")
         return self.status
+
+    def fall_due(self):
+        """Brings a scheduled operation's time, past the trigger that forbids it."""
+        self.db.execute(
+            """SET LOCAL session_replication_role = replica;
+               UPDATE erasure.jobs SET first_due_at = now() WHERE operation_id = %s""",
+            self.id,
+        )
+        return self
 
     def run_until(self, condition):
         wait_until(lambda: self.run() and condition(), message=f"operation {self.id} gets there")

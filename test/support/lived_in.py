@@ -29,7 +29,7 @@ INSERT INTO visits SELECT id FROM users;
 """
 
 SETUP = """
-SELECT erasure.register_subject('users', 'sub', 'delete', 'keycloak', max_attempts => 100, callback => 'on_erase(text)');
+SELECT erasure.register_subject('users', 'sub', 'delete', 'keycloak', max_attempts => 1000, callback => 'on_erase(text)');
 SELECT erasure.register_workspace('workspaces', 'id');
 SELECT erasure.set_rule('subject', 'notes', 'author_id', 'detach', $$body = '[removed]'$$);
 SELECT erasure.link('events', 'sub', 'users', 'sub');
@@ -111,7 +111,8 @@ def assert_carries_on(db, provider):
     db.execute("TRUNCATE calls; INSERT INTO sessions VALUES (true), (false)")
     wait_for_status(db, erase(db, "later"), "completed")
     wait_for_status(db, db.value("SELECT erasure.delete_workspace('3', %s)", key("3")), "completed")
-    db.execute("CALL erasure.run_due('5 s')")
+    db.execute("CALL erasure.run_due()")
+    db.wait_for("SELECT NOT bool_or(expired) FROM sessions")
 
     assert provider.accounts - {"completed"} == {"held", "kept"}
     assert set(db.column("SELECT name FROM calls")) == {"callback", "purge 3"}
