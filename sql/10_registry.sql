@@ -16,6 +16,7 @@ CREATE TABLE erasure.root_entries (
   subject_table_name text,
   subject_column text,
   subject_condition text,
+  subject_key text,
   registered_by erasure.stored_role NOT NULL,
   search_path text NOT NULL,
   stale text,

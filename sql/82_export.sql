@@ -24,22 +24,6 @@ CREATE VIEW erasure.export_settings AS
 COMMENT ON VIEW erasure.export_settings IS
   'The columns and tables that exports exclude or include, and the keys that tell whose a row is';
 
--- A dropped table's OID could come to mean another table, above all after a restore.
-CREATE FUNCTION erasure.forget_dropped_exports() RETURNS event_trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-  UPDATE erasure.export_entries SET relation = NULL
-  WHERE relation::oid IN (SELECT objid FROM pg_event_trigger_dropped_objects()
-                          WHERE classid = 'pg_class'::regclass AND objsubid = 0);
-END $$;
-COMMENT ON FUNCTION erasure.forget_dropped_exports() IS 'Internal: keeps only the names of dropped tables';
-
-CREATE EVENT TRIGGER erasure_20_dropped_exports ON sql_drop
-  WHEN TAG IN ('DROP TABLE', 'DROP FOREIGN TABLE', 'DROP SCHEMA', 'DROP SERVER', 'DROP OWNED')
-  EXECUTE FUNCTION erasure.forget_dropped_exports();
-ALTER EVENT TRIGGER erasure_20_dropped_exports ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER erasure_20_dropped_exports IS 'Keeps only the names of dropped tables in export settings';
-
 CREATE FUNCTION erasure.export_subject(subject text) RETURNS TABLE (relation regclass, row_data jsonb)
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_export_subject';
 COMMENT ON FUNCTION erasure.export_subject(text) IS 'The subject''s own rows, for an access request';

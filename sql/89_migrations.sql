@@ -6,6 +6,15 @@ CREATE FUNCTION erasure.follow_drops() RETURNS event_trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_follow_drops';
 COMMENT ON FUNCTION erasure.follow_drops IS 'Internal: marks the rules of dropped tables and columns as stale';
 
+CREATE FUNCTION erasure.follow_renames() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_follow_renames';
+COMMENT ON FUNCTION erasure.follow_renames IS 'Internal: keeps the name that a table is about to give up';
+
+CREATE EVENT TRIGGER erasure_10_renames ON ddl_command_start WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE')
+  EXECUTE FUNCTION erasure.follow_renames();
+ALTER EVENT TRIGGER erasure_10_renames ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER erasure_10_renames IS 'Keeps a table from taking the place of a renamed one unnoticed';
+
 -- Event triggers fire in name order, and guards are placed from the renewed plan.
 CREATE EVENT TRIGGER erasure_10_changes ON ddl_command_end
   WHEN TAG IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'ALTER TABLE', 'CREATE FOREIGN TABLE',

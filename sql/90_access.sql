@@ -68,6 +68,7 @@ BEGIN
   END IF;
   EXECUTE format('REVOKE ALL ON ALL ROUTINES IN SCHEMA erasure FROM %s', role);
   EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA erasure FROM %s', role);
+  EXECUTE format('REVOKE ALL ON ALL SEQUENCES IN SCHEMA erasure FROM %s', role);
   EXECUTE format('REVOKE ALL ON SCHEMA erasure FROM %s', role);
 END $$;
 COMMENT ON FUNCTION erasure.revoke_access(regrole) IS 'Takes every level from a role';

@@ -4,24 +4,19 @@
 #include "erasure/catalog/registry.hpp"
 #include "erasure/catalog/spelling.hpp"
 #include "erasure/pg/function.hpp"
+#include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
 #include "catalog/namespace.h"
-#include "commands/event_trigger.h"
+#include "nodes/parsenodes.h"
+#include "utils/lsyscache.h"
 }
 
 namespace catalog = erasure::catalog;
 namespace pg = erasure::pg;
 
 namespace {
-
-const EventTriggerData& event_of(const pg::Call& call) {
-  if (!CALLED_AS_EVENT_TRIGGER(call.info)) {
-    pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "function must be called by an event trigger");
-  }
-  return *reinterpret_cast<EventTriggerData*>(call.info->context);
-}
 
 Oid table_of(const RangeVar* name) {
   return pg::guard([&] { return RangeVarGetRelid(name, NoLock, true); });
@@ -52,8 +47,26 @@ ERASURE_FUNCTION(erasure_config_changed) {
   return pg::Call::nothing();
 }
 
+ERASURE_FUNCTION(erasure_follow_renames) {
+  const Node* statement = call.statement();
+  const auto follow = [](const RangeVar* relation, const char* schema, const char* name) {
+    const Oid table = table_of(relation);
+    if (!catalog::is_users_table(table)) return;
+    if (schema == nullptr) schema = pg::guard([&] { return get_namespace_name(get_rel_namespace(table)); });
+    catalog::before_table_renamed(table, pg::quote(schema) + "." + pg::quote(name));
+  };
+  if (IsA(statement, AlterObjectSchemaStmt)) {
+    const auto* move = reinterpret_cast<const AlterObjectSchemaStmt*>(statement);
+    follow(move->relation, move->newschema, move->relation->relname);
+  } else if (IsA(statement, RenameStmt)) {
+    const auto* rename = reinterpret_cast<const RenameStmt*>(statement);
+    if (rename->subname == nullptr) follow(rename->relation, nullptr, rename->newname);
+  }
+  return pg::Call::nothing();
+}
+
 ERASURE_FUNCTION(erasure_follow_changes) {
-  Node* statement = event_of(call).parsetree;
+  Node* statement = call.statement();
   // Temporary tables come and go all day, and no plan can hold one.
   if (pg::query(
           "SELECT FROM pg_event_trigger_ddl_commands() WHERE schema_name IS DISTINCT FROM 'pg_temp' LIMIT 1")
@@ -73,7 +86,7 @@ ERASURE_FUNCTION(erasure_follow_changes) {
 }
 
 ERASURE_FUNCTION(erasure_follow_drops) {
-  event_of(call);
+  call.statement();
   std::vector<Oid> tables;
   for (const pg::Row& dropped : pg::query(R"(
       SELECT object_type IN ('table', 'foreign table'), object_type IN ('table column', 'foreign table column'),

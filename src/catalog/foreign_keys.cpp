@@ -3,6 +3,7 @@
 
 #include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/match.hpp"
+#include "erasure/pg/compat.hpp"
 #include "erasure/pg/table.hpp"
 
 extern "C" {
@@ -49,7 +50,7 @@ std::optional<Edge> read_edge(HeapTuple tuple, const FormData_pg_constraint& for
   edge.declared_on = edge.child.table;
   edge.declared_parent = edge.parent.table;
   if (form.confrelid != edge.parent.table) edge.parent_partition = form.confrelid;
-  edge.enforced = form.conrelid == edge.child.table;
+  edge.enforced = form.conrelid == edge.child.table && pg::compat::is_enforced(form);
   edge.on_delete = form.confdeltype;
   for (const Column& column : *cleared) edge.cleared_columns.push_back(column.name);
   for (int i = 0; i < count; ++i) {

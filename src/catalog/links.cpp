@@ -104,6 +104,7 @@ Resolved resolve_children(const LinkEntry& link, const Key& parent) {
   const auto add = [&](Oid table) {
     Edge edge = make_link(parse_key(table, link.child_key, link.search_path), parent);
     edge.condition = parse_condition(table, link.condition, link.search_path);
+    require_stored(table, edge.condition.columns);
     edge.declared_on = declared_on;
     found.edges.push_back(std::move(edge));
   };
@@ -248,6 +249,7 @@ Edge make_link(Key child, Key parent) {
       pg::raise(ERRCODE_INVALID_FOREIGN_KEY,
                 "key (" + key->text + ") must depend on its row's columns and on nothing else");
     }
+    require_stored(key->table, key->columns);
   }
   Edge edge;
   edge.origin = Origin::link;

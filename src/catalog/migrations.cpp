@@ -30,6 +30,7 @@ constexpr std::array kMentions{
     Mention{"root_entries", "root", "key_column", Mention::Kind::column, true},
     Mention{"root_entries", "subject_table", "subject_column", Mention::Kind::column, true},
     Mention{"root_entries", "subject_table", "subject_condition", Mention::Kind::sql, true},
+    Mention{"root_entries", "subject_table", "subject_key", Mention::Kind::sql, true},
     Mention{"link_entries", "child", "child_key", Mention::Kind::sql, true},
     Mention{"link_entries", "child", "condition", Mention::Kind::sql, true},
     Mention{"link_entries", "parent", "parent_key", Mention::Kind::sql, true},
@@ -228,6 +229,17 @@ std::vector<Oid> lineage_of(Oid table) {
 }
 
 }  // namespace
+
+// An entry is stale once another table has the name that it keeps. That must be the last name given up,
+// unless the earlier one is taken already or is being taken back.
+void before_table_renamed(Oid table, const std::string& new_name) {
+  for (const Mention& mention : kMentions) {
+    const std::string name = std::string(mention.table) + "_name";
+    pg::query("UPDATE " + entries_of(mention) + " SET " + name + " = $2 WHERE " + mention.table +
+                  " = $1 AND " + name + " <> $3 AND to_regclass(" + name + ") IS NULL",
+              {table, pg::table_name(table), new_name});
+  }
+}
 
 void after_column_renamed(Oid table, const std::string& old_name, const std::string& new_name) {
   std::vector<Oid> tables = is_partitioned(table) ? std::vector<Oid>() : descendants(table, NoLock);

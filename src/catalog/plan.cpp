@@ -139,6 +139,8 @@ Plan empty_plan(Scope scope) {
 }
 
 PlanPtr usable(PlanPtr plan) {
+  if (const std::string problem = problem_of_subs(*plan); !problem.empty())
+    pg::refuse(pg::kMisconfigured, problem, "Put its foreign key or link back.");
   if (!plan->problems.empty()) {
     pg::refuse(pg::kMisconfigured, pg::join(plan->problems, "\n"),
                "Set each of these again to fit the schema, or remove them with erasure.drop_stale_rules().");

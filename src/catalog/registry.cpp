@@ -19,7 +19,8 @@ std::shared_ptr<const Root> read_root(Scope scope) {
   const pg::Result result = pg::query(R"(
       SELECT root, root_name, key_column, undecided = 'delete', max_attempts, registered_by, search_path,
              identity = 'delete', provider, (extract(epoch FROM inline_timeout) * 1000000)::bigint, callback,
-             subject_table, subject_table_name, subject_column, subject_condition, stale, name_type
+             subject_table, subject_table_name, subject_column, subject_condition, stale, name_type,
+             subject_key
       FROM erasure.root_entries WHERE scope = $1)",
                                       {name_of(scope)});
   if (result.empty()) return nullptr;
@@ -36,6 +37,7 @@ std::shared_ptr<const Root> read_root(Scope scope) {
   root->provider = row[8].text();
   root->inline_timeout_micros = row[9].integer();
   root->callback = row[10].text();
+  root->subject_key = row[17].text();
   watch_constraints(root->table);
 
   // The keys come first, and apart: guards need them even if the rest is unusable.
@@ -88,6 +90,12 @@ void check_root(const Root& root) {
               "One key could name several rows.",
               "Add a primary key or a unique constraint on that column alone.");
   }
+  if (root.subject_from.table == root.table) {
+    pg::bad_argument("subject_from must name a child of the root", {},
+                     "If the root holds the sub, give that column as key_column.");
+  }
+  require_stored(root.subject_from.table, root.subject_from.columns);
+  require_stored(root.subject_from.table, root.subject_condition.columns);
   const Oid collation = root.name_key().terms[0].collation;
   if (OidIsValid(collation) && !pg::call(get_collation_isdeterministic, collation)) {
     pg::raise(ERRCODE_COLLATION_MISMATCH, column_name(root.name_key()) + " has a nondeterministic collation",

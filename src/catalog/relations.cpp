@@ -12,6 +12,7 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -129,9 +130,15 @@ std::optional<Column> find_column(Oid table, AttrNumber number) {
   HeapTuple tuple = number > 0 ? pg::call(SearchSysCacheAttNum, table, number) : nullptr;
   if (tuple == nullptr) return std::nullopt;
   const auto* form = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
-  Column column{NameStr(form->attname), form->atttypid, form->attcollation, form->attnotnull};
+  Column column{NameStr(form->attname), form->atttypid, form->attcollation, form->attnotnull,
+                form->attgenerated};
   pg::call(ReleaseSysCache, tuple);
-  column.type = pg::call(getBaseType, column.type);
+  while (const auto type =
+             copy_form<FormData_pg_type>(pg::call(SearchSysCache1, TYPEOID, ObjectIdGetDatum(column.type)))) {
+    if (type->typtype != TYPTYPE_DOMAIN) break;
+    column.not_null = column.not_null || type->typnotnull;
+    column.type = type->typbasetype;
+  }
   return column;
 }
 
@@ -143,6 +150,16 @@ std::optional<Column> find_column(Oid table, const std::string& name) {
 bool is_not_null(Oid table, const std::string& column) {
   const std::optional<Column> found = find_column(table, column);
   return found && found->not_null;
+}
+
+void require_stored(Oid table, const std::vector<std::string>& columns) {
+  for (const std::string& name : columns) {
+    const std::optional<Column> column = find_column(table, name);
+    if (!column || column->generated != 'v') continue;
+    pg::raise(ERRCODE_FEATURE_NOT_SUPPORTED,
+              "column " + pg::quote(name) + " of " + pg::table_name(table) + " is virtual",
+              "A guard trigger cannot read it.", "Write its expression instead, or make it STORED.");
+  }
 }
 
 std::vector<Index> indexes_of(Relation table) {

@@ -46,11 +46,11 @@ void check_detach(const Edge& edge, const Step& step) {
   if (edge.cleared_columns.empty()) {
     pg::bad_argument("detach cannot clear an expression; use anonymize, with assignments that do");
   }
-  if (edge.comparisons[0].child_is_array) return;
-  for (const std::string& column : cleared_by(edge, step)) {
-    if (is_not_null(edge.child.table, column)) {
-      pg::bad_argument("detach would set column \"" + column + "\" to NULL, and it is NOT NULL");
-    }
+  for (const std::string& name : cleared_by(edge, step)) {
+    const Column column = find_column(edge.child.table, name).value_or(Column{});
+    if (column.generated != '\0') pg::bad_argument("detach cannot clear generated column \"" + name + "\"");
+    if (column.not_null && !edge.comparisons[0].child_is_array)
+      pg::bad_argument("detach would set column \"" + name + "\" to NULL, and it is NOT NULL");
   }
 }
 
@@ -208,7 +208,15 @@ const Edge* edge_of_subs(const Plan& plan) {
     std::erase_if(
         edges, [](const Edge* edge) { return !is_not_null(edge->child.table, edge->child.terms[0].column); });
   }
-  return edges.size() == 1 ? edges[0] : nullptr;
+  // If a migration drops that key, another one must not take its place.
+  const std::string& registered = plan.root->subject_key;
+  return edges.size() == 1 && (registered.empty() || registered == edges[0]->child.text) ? edges[0] : nullptr;
+}
+
+std::string problem_of_subs(const Plan& plan) {
+  if (!plan.root || plan.root->subject_from.terms.empty() || edge_of_subs(plan) != nullptr) return {};
+  return "Key " + pg::table_name(plan.root->subject_from.table) + " (" + plan.root->subject_key +
+         ") is no longer the one that ties a sub to its row of " + pg::table_name(plan.start) + ".";
 }
 
 std::vector<int> edges_on(const Plan& plan, const Key& child, Oid parent) {

@@ -14,6 +14,15 @@ void check_may_replace(Scope scope) {
   if (old && is_users_table(old->table)) owned_table(old->table);
 }
 
+// Each scope's erasure would delete the other's root row, past its holds and with no fence.
+void check_not_both_roots(const Root& root) {
+  const auto other = find_root(root.scope == Scope::subject ? Scope::workspace : Scope::subject);
+  if (other && other->table == root.table) {
+    pg::bad_argument(pg::table_name(root.table) + " is already the " + name_of(other->scope) + " root", {},
+                     "Where each person is their own tenant, register the subject alone.");
+  }
+}
+
 }  // namespace
 
 std::unordered_map<std::string, std::string> find_problems() {
@@ -44,6 +53,7 @@ void register_root(const Root& root, const std::string& subject_condition) {
   };
   change_setup([&] {
     check_may_replace(root.scope);
+    check_not_both_roots(root);
     check_spelling(root);
     pg::query("DELETE FROM erasure.root_entries WHERE scope = $1", {name_of(root.scope)});
     pg::query(R"(
@@ -60,11 +70,16 @@ void register_root(const Root& root, const std::string& subject_condition) {
                OidIsValid(holder) ? root.subject_from.columns[0] : "", subject_condition, root.registered_by,
                root.search_path, name_type_of(root)});
   });
-  if (OidIsValid(holder) && edge_of_subs(*find_plan(root.scope)) == nullptr) {
+  if (!OidIsValid(holder)) return;
+  const PlanPtr plan = find_plan(root.scope);
+  const Edge* edge = edge_of_subs(*plan);
+  if (edge == nullptr) {
     pg::raise(ERRCODE_INVALID_FOREIGN_KEY,
               "no single key leads from " + pg::table_name(holder) + " to " + pg::table_name(root.table), {},
               "subject_from needs one foreign key or link from its table to the root.");
   }
+  pg::query("UPDATE erasure.root_entries SET subject_key = $2 WHERE scope = $1",
+            {name_of(root.scope), edge->child.text});
 }
 
 bool unregister_root(Scope scope) {

@@ -58,14 +58,13 @@ Key parse_parent_key(const LinkEntry& link) {
 
 // Planning a statement also checks the rights on whatever its subqueries read.
 void rehearse(Oid table, const Fragment& condition, const Fragment& assignments) {
-  if (!condition.empty()) {
-    pg::query_as(owner_of(table), condition.search_path,
-                 "EXPLAIN SELECT FROM " + from_item(table) + " WHERE " + condition.sql);
-  }
-  if (!assignments.empty()) {
-    pg::query_as(owner_of(table), assignments.search_path,
-                 "EXPLAIN UPDATE " + from_item(table) + " SET " + assignments.sql);
-  }
+  const auto explain = [&](const std::string& start, const Fragment& fragment) {
+    if (fragment.empty()) return;
+    const FragmentSettings settings(fragment.search_path);
+    pg::query_as(owner_of(table), fragment.search_path, "EXPLAIN " + start + fragment.sql);
+  };
+  explain("SELECT FROM " + from_item(table) + " WHERE ", condition);
+  explain("UPDATE " + from_item(table) + " SET ", assignments);
 }
 
 // Letter case does not matter, since the tables to come may spell the name either way.
@@ -174,7 +173,9 @@ void set_link(LinkEntry link) {
   } else {
     link.child_key =
         make_link(parse_key(link.child.oid, link.child_key, link.search_path), parent).child.text;
-    rehearse(link.child.oid, parse_condition(link.child.oid, link.condition, link.search_path), {});
+    const Fragment condition = parse_condition(link.child.oid, link.condition, link.search_path);
+    require_stored(link.child.oid, condition.columns);
+    rehearse(link.child.oid, condition, {});
   }
   change_setup([&] {
     const std::vector<LinkEntry> replaced = links_like(link);

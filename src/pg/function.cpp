@@ -6,12 +6,25 @@
 #include "erasure/pg/memory.hpp"
 
 extern "C" {
+#include "commands/event_trigger.h"
 #include "datatype/timestamp.h"
 #include "funcapi.h"
+#include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
 }
 
 namespace erasure::pg {
+
+Oid Call::type(int position) const {
+  return guard([&] {
+    // A call by the protocol's fast path has no expression.
+    if (info->flinfo->fn_expr != nullptr) return get_fn_expr_argtype(info->flinfo, position);
+    Oid* declared = nullptr;
+    int count = 0;
+    get_func_signature(info->flinfo->fn_oid, &declared, &count);
+    return declared[position];
+  });
+}
 
 Datum Call::datum(int position, const char* name) const {
   if (is_null(position)) raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, std::string(name) + " must not be NULL");
@@ -38,12 +51,17 @@ std::string Call::keyword(int position, const char* name) const {
 }
 
 Value Call::value(int position) const {
-  return Value::copy(call(get_fn_expr_argtype, info->flinfo, position), info->args[position].value,
-                     is_null(position));
+  return Value::copy(type(position), info->args[position].value, is_null(position));
 }
 
 std::string Call::trimmed_or_empty(int position) const {
   return is_null(position) ? "" : std::string(core::trim(text(position, "")));
+}
+
+Node* Call::statement() const {
+  if (!CALLED_AS_EVENT_TRIGGER(info))
+    raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "function must be called by an event trigger");
+  return reinterpret_cast<EventTriggerData*>(info->context)->parsetree;
 }
 
 Datum Call::result(const Value& value) const {

@@ -46,6 +46,9 @@ void keep_stale_tombstone(Plan& plan, const std::vector<RuleEntry>& rules);
 // Once it is known which tables lose rows: finds the rules that would leave a foreign key dangling.
 void check_kept_references(Plan& plan, const std::vector<RuleEntry>& rules);
 
+// Why no edge ties the subs to the root any more, or an empty string.
+std::string problem_of_subs(const Plan& plan);
+
 Action parse_action(const std::string& name);
 
 // The edges that a rule on this key names. An invalid `parent` matches any.

@@ -57,7 +57,7 @@ struct Edge {
   Oid declared_parent = InvalidOid;
   // The partition that a foreign key refers to, if it refers to less than the whole parent.
   Oid parent_partition = InvalidOid;
-  // False if some partition of the child lacks the foreign key, so that the server does not enforce it.
+  // False if some partition of the child lacks the foreign key, or that is NOT ENFORCED.
   bool enforced = false;
   char on_delete = 0;                        // a foreign key's confdeltype
   bool parent_is_unique = true;              // a link may name a value that several parents hold

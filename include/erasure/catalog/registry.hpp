@@ -33,6 +33,7 @@ struct Root {
   std::string callback;  // a signature for pg::call_function, or empty
   Key subject_from;      // one plain column of a child of the root; no terms if the root holds the sub
   Fragment subject_condition;
+  std::string subject_key;  // the key that led from that child to the root when it was registered
 
   // Why this registration is unusable since a migration, or empty. If set, the keys may have no terms.
   std::string problem;

@@ -50,11 +50,14 @@ struct Column {
   std::string name;
   Oid type;  // the base type, for a domain
   Oid collation;
-  bool not_null;
+  bool not_null;   // by itself or by its domain
+  char generated;  // its attgenerated
 };
 std::optional<Column> find_column(Oid table, AttrNumber number);
 std::optional<Column> find_column(Oid table, const std::string& name);
 bool is_not_null(Oid table, const std::string& column);
+// Raises for a virtual generated column, which is NULL in the rows that a guard sees.
+void require_stored(Oid table, const std::vector<std::string>& columns);
 
 struct Index {
   Oid oid;

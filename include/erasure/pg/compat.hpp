@@ -7,6 +7,7 @@ extern "C" {
 #include "access/genam.h"
 #include "access/transam.h"
 #include "catalog/pg_class_d.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_proc_d.h"
 #include "executor/executor.h"
 #include "storage/lock.h"
@@ -29,6 +30,14 @@ inline bool may_execute(Oid role, Oid function) {
   return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #else
   return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+inline bool is_enforced([[maybe_unused]] const FormData_pg_constraint& constraint) {
+#if PG_VERSION_NUM >= 180000
+  return constraint.conenforced;
+#else
+  return true;
 #endif
 }
 

@@ -11,6 +11,8 @@
 #include "erasure/pg/boundary.hpp"
 #include "erasure/pg/value.hpp"
 
+struct Node;
+
 namespace erasure::pg {
 
 class Call {
@@ -18,6 +20,7 @@ class Call {
   explicit Call(FunctionCallInfo info) : info(info) {}
 
   bool is_null(int position) const { return info->args[position].isnull; }
+  Oid type(int position) const;
 
   // Required arguments: NULL raises null_value_not_allowed, naming the argument.
   Datum datum(int position, const char* name) const;
@@ -33,6 +36,9 @@ class Call {
   Value value(int position) const;
   std::string trimmed_or_empty(int position) const;
   Oid oid_or_invalid(int position) const { return is_null(position) ? InvalidOid : oid(position, ""); }
+
+  // For an event trigger: the statement that fired it. Raises for any other call.
+  Node* statement() const;
 
   Datum result(const Value& value) const;
   static Datum nothing() { return 0; }
