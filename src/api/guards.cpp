@@ -8,7 +8,7 @@
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
-#include "commands/event_trigger.h"
+#include "nodes/parsenodes.h"
 #include "utils/guc.h"
 #include "utils/rls.h"
 }
@@ -27,13 +27,6 @@ bool accepts_writes(const pg::Call& call, Scope scope) {
   return !key || fence::accepts_writes(*key);
 }
 
-Node* statement_of(const pg::Call& call) {
-  if (!CALLED_AS_EVENT_TRIGGER(call.info)) {
-    pg::raise(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED, "not called as an event trigger");
-  }
-  return reinterpret_cast<EventTriggerData*>(call.info->context)->parsetree;
-}
-
 // A dump begins by turning these two off. It brings its own guards, after the rows, and until then its
 // schema is half built.
 bool is_restoring() {
@@ -44,11 +37,20 @@ bool is_restoring() {
 // change the two settings, but only a superuser can load fences.
 bool has_restored_fences = false;
 
-bool enables_triggers(const Node* statement) {
+bool starts_with(const Node* statement, AlterTableType command) {
   if (!IsA(statement, AlterTableStmt)) return false;
   const List* commands = reinterpret_cast<const AlterTableStmt*>(statement)->cmds;
-  return commands != NIL &&
-         static_cast<const AlterTableCmd*>(linitial(commands))->subtype == AT_EnableTrigAll;
+  return commands != NIL && static_cast<const AlterTableCmd*>(linitial(commands))->subtype == command;
+}
+
+// A whole dump makes its tables and columns before it loads the registration. A session that makes one
+// afterwards runs a migration that was cut from a dump, and nothing else will bring its guards.
+bool is_part_of_whole_dump(const Node* statement) {
+  static bool is_migration = false;
+  if (!is_restoring()) return false;
+  if (!IsBinaryUpgrade && (!IsA(statement, AlterTableStmt) || starts_with(statement, AT_AddColumn)))
+    is_migration = catalog::find_root(Scope::subject) || catalog::find_root(Scope::workspace);
+  return !is_migration;
 }
 
 }  // namespace
@@ -101,21 +103,22 @@ ERASURE_FUNCTION(erasure_refresh_guards) {
 }
 
 ERASURE_FUNCTION(erasure_guard_changed_tables) {
-  const Node* statement = statement_of(call);
-  if (is_restoring() && !enables_triggers(statement)) return pg::Call::nothing();
+  const Node* statement = call.statement();
+  const bool is_dump = is_part_of_whole_dump(statement);
+  if (is_dump && !starts_with(statement, AT_EnableTrigAll)) return pg::Call::nothing();
   std::vector<Oid> tables;
   for (const pg::Row& row : pg::query("SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() "
                                       "WHERE classid = 'pg_class'::regclass "
                                       "AND schema_name NOT IN ('pg_temp', 'erasure')")) {
     tables.push_back(row[0].oid());
   }
-  is_restoring() ? fence::rearm_guards(tables) : fence::refresh_guards(tables);
+  is_dump ? fence::rearm_guards(tables) : fence::refresh_guards(tables);
   return pg::Call::nothing();
 }
 
 // A migration that was made by comparing schemas creates a guard that its table has been given already.
 ERASURE_FUNCTION(erasure_allow_repeated_guard) {
-  Node* statement = statement_of(call);
+  Node* statement = call.statement();
   if (IsA(statement, CreateTrigStmt)) {
     auto* create = reinterpret_cast<CreateTrigStmt*>(statement);
     if (strcmp(create->trigname, catalog::kGuardTrigger) == 0) create->replace = true;

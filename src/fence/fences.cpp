@@ -31,7 +31,7 @@ std::vector<Fence> find_fences(const Key& key) {
   std::vector<Fence> fences;
   const std::vector<core::Digest> hashes = hashes_of(key);
   if (std::ranges::none_of(hashes, filter::may_hold)) return fences;
-  visit_rows(fences_table.oid(), key, [&](const core::Digest& hash, const TupleTableSlot& row) {
+  visit_rows(fences_table.oid(), hashes, [&](const core::Digest& hash, const TupleTableSlot& row) {
     Fence& fence = fences.emplace_back(Fence{.hash = hash});
     std::memcpy(fence.operation_id.data(), DatumGetPointer(row.tts_values[kOperationColumn]),
                 fence.operation_id.size());

@@ -34,6 +34,13 @@ std::string without_padding(std::string text) {
   return text;
 }
 
+std::string without_zero_decimals(std::string text) {
+  if (text.find('.') == std::string::npos) return text;
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
 }  // namespace
 
 Form::Form(Oid type) : type_(pg::call(getBaseType, type)), style_(style_of(type_)) {}
@@ -108,6 +115,8 @@ std::string Form::fold(std::string text) const {
       return pg::call(str_tolower, text.data(), text.size(), DEFAULT_COLLATION_OID);
     case Style::uuid:
       return core::to_lower(text);
+    case Style::numeric:
+      return without_zero_decimals(std::move(text));
     default:
       return text;
   }

@@ -16,9 +16,7 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_class_d.h"
 #include "catalog/pg_extension_d.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
@@ -36,11 +34,9 @@ struct Placed {
 };
 
 void add_leaves(Oid table, std::set<Oid>& leaves) {
-  const char kind = pg::call(get_rel_relkind, table);
-  if (kind == RELKIND_RELATION || kind == RELKIND_FOREIGN_TABLE) leaves.insert(table);
-  if (kind != RELKIND_PARTITIONED_TABLE) return;
-  const List* partitions = pg::call(find_inheritance_children, table, NoLock);
-  for (int i = 0; i < list_length(partitions); ++i) add_leaves(list_nth_oid(partitions, i), leaves);
+  for (const Oid leaf : catalog::leaves_of(table, NoLock)) {
+    if (catalog::is_users_table(leaf)) leaves.insert(leaf);
+  }
 }
 
 struct Survey {

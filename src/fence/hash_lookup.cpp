@@ -26,11 +26,11 @@ Oid primary_key_of(Relation table) {
 
 // This runs for every guarded row, and nearly always finds nothing. SnapshotSelf costs nothing to take,
 // and gives a serializable transaction no predicate lock, which the key's lock makes needless.
-void visit_rows(Oid table, const Key& key,
+void visit_rows(Oid table, const std::vector<core::Digest>& hashes,
                 const std::function<void(const core::Digest&, const TupleTableSlot&)>& visit) {
   const pg::OpenRelation rows(table, AccessShareLock);
   const pg::OpenRelation index(primary_key_of(rows.get()), AccessShareLock);
-  for (const core::Digest& hash : hashes_of(key)) {
+  for (const core::Digest& hash : hashes) {
     HashDatum wanted{0, hash};
     SET_VARSIZE(&wanted, sizeof wanted);
     ScanKeyData condition;

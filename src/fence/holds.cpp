@@ -47,12 +47,13 @@ void release_hold(const std::string& hold_id) {
 std::optional<std::string> hold_reason(const Key& key) {
   lock_shared(key);
   std::optional<std::string> reason;
-  visit_rows(holds_table.oid(), key, [&](const core::Digest& /*hash*/, const TupleTableSlot& hold) {
-    if (!hold.tts_isnull[kReleasedColumn]) return;
-    // The hold's own reason may say who or why, so it is left out.
-    reason = std::string("A ") + name_of(key.scope) + " is under hold " +
-             pg::to_text(UUIDOID, hold.tts_values[kIdColumn]) + ".";
-  });
+  visit_rows(holds_table.oid(), hashes_of(key),
+             [&](const core::Digest& /*hash*/, const TupleTableSlot& hold) {
+               if (!hold.tts_isnull[kReleasedColumn]) return;
+               // The hold's own reason may say who or why, so it is left out.
+               reason = std::string("A ") + name_of(key.scope) + " is under hold " +
+                        pg::to_text(UUIDOID, hold.tts_values[kIdColumn]) + ".";
+             });
   return reason;
 }
 

@@ -1,6 +1,7 @@
 #include "erasure/fence/reference_reader.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "erasure/catalog/relations.hpp"
 #include "erasure/pg/names.hpp"
@@ -95,8 +96,9 @@ void ReferenceReader::compile(Relation table) {
   for (const catalog::Term& term : key.terms) select_list_ += ", " + term.sql;
 
   const pg::AsRole role(owner_, SECURITY_RESTRICTED_OPERATION);
-  const pg::Settings settings(search_path_);
+  const catalog::FragmentSettings settings(search_path_);
   expressions_ = pg::call(analyze, ("SELECT " + select_list_).c_str(), table, alias_.c_str());
+  is_mutable_ = pg::call(contain_mutable_functions, reinterpret_cast<Node*>(expressions_));
 }
 
 ReferenceReader::State* ReferenceReader::start() const {
@@ -125,6 +127,8 @@ bool ReferenceReader::evaluate(TupleTableSlot* row, State* state, NullableDatum*
   if (state == nullptr) return evaluate_by_query(row, values);
   const pg::AsRole role(owner_, SECURITY_RESTRICTED_OPERATION);
   const pg::Settings settings(search_path_);
+  std::optional<catalog::FragmentSettings> time_zone_and_styles;
+  if (is_mutable_) time_zone_and_styles.emplace(search_path_);
   return pg::guard([&] {
     ResetExprContext(state->context);
     state->context->ecxt_scantuple = row;
@@ -138,6 +142,7 @@ bool ReferenceReader::evaluate(TupleTableSlot* row, State* state, NullableDatum*
 
 bool ReferenceReader::evaluate_by_query(TupleTableSlot* row, NullableDatum* values) const {
   const catalog::Fragment& condition = reference_->condition;
+  const catalog::FragmentSettings settings(search_path_);
   const pg::Result result =
       pg::query_as(owner_, search_path_,
                    "SELECT " + select_list_ + " FROM (SELECT ($1).*) AS " + pg::quote(alias_) +

@@ -2,7 +2,9 @@
 
 #include <initializer_list>
 
+#include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/relations.hpp"
+#include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
 
@@ -33,7 +35,7 @@ std::string equals(const catalog::Term& term, const std::string& value) {
 
 pg::Result select(const catalog::Key& what, const std::string& condition, const pg::Row& values,
                   std::initializer_list<std::string> search_paths, bool with_heirs = false) {
-  std::string search_path = pg::kSafeSearchPath;
+  std::string search_path;
   for (const std::string& path : search_paths) {
     if (!path.empty()) search_path = path;
   }
@@ -41,7 +43,8 @@ pg::Result select(const catalog::Key& what, const std::string& condition, const 
   terms.reserve(what.terms.size());
   for (const catalog::Term& term : what.terms) terms.push_back(term.sql);
   const std::string from = with_heirs ? pg::table_name(what.table) : catalog::from_item(what.table);
-  return pg::query_as(catalog::owner_of(what.table), search_path,
+  const catalog::FragmentSettings settings(search_path);
+  return pg::query_as(catalog::owner_of(what.table), search_path.empty() ? pg::kSafeSearchPath : search_path,
                       "SELECT " + pg::join(terms) + " FROM " + from + " WHERE " + condition, values,
                       SECURITY_NOFORCE_RLS);
 }
@@ -51,6 +54,12 @@ std::string spell(const pg::Value& value) {
 }
 
 }  // namespace
+
+RootRow::RootRow(const Layout& layout, const catalog::Key& columns, const Datum* values, const bool* nulls)
+    : layout_(&layout) {
+  for (const catalog::Term& term : columns.terms)
+    values_.push_back(pg::Value::copy(term.type, *values++, *nulls++));
+}
 
 catalog::Key RootRow::columns(const Layout& layout) {
   catalog::Key key = layout.root->key;
@@ -91,8 +100,13 @@ pg::Row RootRow::primary_key() const {
 std::vector<Key> RootRow::names() const {
   const catalog::Root& root = *layout_->root;
   std::vector<Key> names;
-  if (root.subject_from.terms.empty() && !key().is_null()) names.push_back({root.scope, spell_key()});
-  if (layout_->subject_edge == nullptr) return names;
+  if (root.subject_from.terms.empty()) {
+    if (!key().is_null()) names.push_back({root.scope, spell_key()});
+    return names;
+  }
+  if (layout_->subject_edge == nullptr)
+    pg::refuse(pg::kMisconfigured, catalog::problem_of_subs(*layout_->plan),
+               "Put its foreign key or link back.");
 
   const catalog::Edge& edge = *layout_->subject_edge;
   const pg::Row parent(values_.end() - std::ssize(edge.parent.terms), values_.end());

@@ -36,6 +36,12 @@ using catalog::Scope;
 
 constexpr long kRowsPerFetch = 10000;
 
+// Of a ledger's entry e. A lift undoes every earlier fence of its key, whichever operation raised that.
+constexpr const char* kIsUnknown = R"(
+  NOT EXISTS (SELECT FROM erasure.fences f WHERE f.key_hash = e.key_hash AND f.permanent)
+  AND NOT EXISTS (SELECT FROM erasure.lifted_fences l
+                  WHERE l.key_hash = e.key_hash AND (l.operation_id = e.operation_id OR l.lifted_at > e.fenced_at)))";
+
 // A key that the ledger fences and that this database has never heard of being fenced.
 struct Unknown {
   core::Digest hash;
@@ -56,6 +62,7 @@ struct Outcome {
   int64_t erased = 0;
   std::vector<std::string> blocked_operations;
   std::vector<std::string> blocked_reasons;
+  std::vector<pg::Value> blocked_hashes;  // other operations may have fenced the same keys
 };
 
 void check(const pg::Value& entries) {
@@ -81,19 +88,15 @@ void check(const pg::Value& entries) {
 
 // Sorted by hash. One packed value keeps a million entries small.
 std::vector<Unknown> find_unknown(const pg::Value& entries, Scope scope, fence::Kind kind) {
-  const pg::Value packed = pg::query(R"(
-      WITH unknown AS (
-        SELECT * FROM erasure.read_ledger($1) e
-        WHERE scope = $2
-          AND NOT EXISTS (SELECT FROM erasure.fences f WHERE f.key_hash = e.key_hash AND f.permanent)
-          AND NOT EXISTS (SELECT FROM erasure.lifted_fences l
-                          WHERE l.key_hash = e.key_hash AND l.operation_id = e.operation_id))
+  const pg::Value packed =
+      pg::query(std::string("WITH unknown AS (SELECT * FROM erasure.read_ledger($1) e WHERE ") + kIsUnknown +
+                    R"( AND scope = $2)
       SELECT string_agg(key_hash || uuid_send(operation_id) || boolsend(lifted_at IS NOT NULL) || boolsend(requested),
                         '' ORDER BY key_hash, lifted_at IS NOT NULL)
       FROM unknown e
       WHERE kind = $3 AND EXISTS (SELECT FROM unknown n WHERE n.operation_id = e.operation_id AND n.kind = 'name'))",
-                                     {entries, name_of(scope), name_of(kind)})
-                               .scalar();
+                {entries, name_of(scope), name_of(kind)})
+          .scalar();
   std::vector<Unknown> unknown(packed.text().size() / sizeof(Unknown));
   if (!unknown.empty()) std::memcpy(unknown.data(), packed.text().data(), packed.text().size());
   return unknown;
@@ -117,7 +120,7 @@ void visit_rows(const catalog::Key& key, const std::string& select_list, const c
   const std::string& path = key.is_plain() ? condition.search_path : key.search_path;
 
   const pg::AsRole role(catalog::owner_of(key.table), SECURITY_NOFORCE_RLS | SECURITY_RESTRICTED_OPERATION);
-  const pg::Settings settings(path.empty() ? pg::kSafeSearchPath : path);
+  const catalog::FragmentSettings settings(path);
   const pg::LatestSnapshot snapshot;
   pg::call(SPI_connect);
   Portal cursor = pg::call(SPI_cursor_open_with_args, nullptr, sql.c_str(), 0, nullptr, nullptr, nullptr,
@@ -190,6 +193,8 @@ void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome)
   } catch (const pg::Error& error) {
     if (error.code != pg::kBlocked) throw;
     outcome.block(entry.operation, error.detail);
+    for (const core::Digest& hash : fence::hashes_of(key))
+      outcome.blocked_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
   }
 }
 
@@ -217,12 +222,14 @@ void find_renamed(const pg::Value& entries, Scope scope, Outcome& outcome) {
 
 // Blocked operations stay unfenced, so that the next replay tries them again.
 int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
-  const pg::Parameters parameters{entries, outcome.blocked_operations};
+  const pg::Parameters parameters{entries, outcome.blocked_operations,
+                                  pg::Value::array(BYTEAOID, outcome.blocked_hashes)};
   pg::query(R"(
       WITH lifted AS (
         INSERT INTO erasure.lifted_fences
         SELECT key_hash, operation_id, key_generation, fenced_at, lifted_at, 'replay_ledger', 'from the ledger'
-        FROM erasure.read_ledger($1) WHERE lifted_at IS NOT NULL AND operation_id <> ALL ($2::uuid[])
+        FROM erasure.read_ledger($1)
+        WHERE lifted_at IS NOT NULL AND operation_id <> ALL ($2::uuid[]) AND key_hash <> ALL ($3)
         ON CONFLICT DO NOTHING RETURNING key_hash, operation_id)
       DELETE FROM erasure.fences WHERE (key_hash, operation_id) IN (TABLE lifted))",
             parameters);
@@ -232,15 +239,13 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
       WHERE requested AND NOT EXISTS (SELECT FROM erasure.receipts r WHERE r.operation_id = e.operation_id)
       ON CONFLICT DO NOTHING)",
             {entries});
-  const pg::Result fenced = pg::query(R"(
+  const pg::Result fenced = pg::query(std::string(R"(
       WITH added AS (
         INSERT INTO erasure.fences
         SELECT operation_id, fenced_at, key_generation, true, key_hash, scope, kind
         FROM erasure.read_ledger($1) e
-        WHERE operation_id <> ALL ($2::uuid[])
-          AND NOT EXISTS (SELECT FROM erasure.fences f WHERE f.key_hash = e.key_hash AND f.permanent)
-          AND NOT EXISTS (SELECT FROM erasure.lifted_fences l
-                          WHERE l.key_hash = e.key_hash AND l.operation_id = e.operation_id)
+        WHERE operation_id <> ALL ($2::uuid[]) AND key_hash <> ALL ($3) AND)") +
+                                          kIsUnknown + R"(
         ON CONFLICT DO NOTHING RETURNING kind)
       SELECT count(*) FROM added WHERE kind = 'name')",
                                       parameters);

@@ -11,9 +11,9 @@ extern "C" {
 
 namespace erasure::fence {
 
-// Visits the rows under each hash key, with their columns in tts_values. It sees what is committed at
+// Visits the rows with these hashes, with their columns in tts_values. It sees what is committed at
 // this instant, and this transaction's own changes.
-void visit_rows(Oid table, const Key& key,
+void visit_rows(Oid table, const std::vector<core::Digest>& hashes,
                 const std::function<void(const core::Digest&, const TupleTableSlot&)>& visit);
 
 }  // namespace erasure::fence

@@ -56,6 +56,7 @@ class ReferenceReader {
   std::string alias_;
   std::string select_list_;      // the condition, then the terms
   List* expressions_ = nullptr;  // the same, compiled; NIL if a subquery makes that impossible
+  bool is_mutable_ = false;
 };
 
 bool column_changed(TupleTableSlot* before, TupleTableSlot* after, AttrNumber column);

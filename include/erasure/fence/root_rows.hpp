@@ -20,6 +20,8 @@ class RootRow {
                                    bool with_heirs = false);
 
   RootRow(const Layout& layout, pg::Row values) : layout_(&layout), values_(std::move(values)) {}
+  // Copies the datums of columns(layout).
+  RootRow(const Layout& layout, const catalog::Key& columns, const Datum* values, const bool* nulls);
 
   const pg::Value& key() const { return values_.front(); }
   pg::Row primary_key() const;
