@@ -4,12 +4,12 @@
 
 #include "erasure/catalog/secrets.hpp"
 #include "erasure/core/envelope.hpp"
+#include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
 #include "access/xact.h"
-#include "mb/pg_wchar.h"
 }
 
 namespace erasure::insight {
@@ -95,10 +95,7 @@ std::string certificate(const std::string& operation_id) {
 
 std::string verify_certificate(const std::string& envelope) {
   try {
-    const std::string utf8 =
-        pg::call(pg_server_to_any, envelope.c_str(), static_cast<int>(envelope.size()), PG_UTF8);
-    const std::string payload = core::unseal(utf8, kPayloadType, trusted_keys());
-    return pg::call(pg_any_to_server, payload.c_str(), static_cast<int>(payload.size()), PG_UTF8);
+    return pg::from_utf8(core::unseal(pg::to_utf8(envelope), kPayloadType, trusted_keys()));
   } catch (const core::InvalidEnvelope& problem) {
     pg::bad_argument("certificate is not valid", problem.what());
   }

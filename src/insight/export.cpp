@@ -5,6 +5,7 @@
 
 #include "erasure/core/naming.hpp"
 #include "erasure/fence/key.hpp"
+#include "erasure/insight/preview.hpp"
 #include "erasure/insight/schema.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
@@ -13,8 +14,10 @@
 #include "erasure/sweep/sweep.hpp"
 
 extern "C" {
+#include "catalog/namespace.h"
 #include "storage/itemptr.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 }
 
@@ -43,6 +46,8 @@ class TableExport {
  public:
   TableExport(Oid table, const TableSettings& settings)
       : table_(table), has_policies_(pg::call(check_enable_rls, table, InvalidOid, true) == RLS_ENABLED) {
+    // Raises unless the caller may use the schema.
+    pg::guard([&] { LookupExplicitNamespace(get_namespace_name(get_rel_namespace(table)), false); });
     const bool reads_all = pg::call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
     for (const Column& column : read_relation(table).columns) {
       if (!is_exported(column, settings)) {
@@ -104,6 +109,16 @@ class TableExport {
   std::map<Oid, std::unordered_set<uint64_t>> seen_;
 };
 
+// Rows under a value that two people hold could be either's, until a rule on the link says whose.
+void refuse_if_disputed(const sweep::Report& report) {
+  for (const sweep::Blocker& blocker : report.blockers) {
+    if (blocker.edge < 0) continue;
+    const catalog::Edge& edge = report.plan->edges[blocker.edge];
+    if (!edge.parent_is_unique && blocker.fix == catalog::set_rule_call(*report.plan, edge, Action::remove))
+      pg::refuse(pg::kBlocked, blocker.reason, blocker.fix);
+  }
+}
+
 }  // namespace
 
 void export_subject(const std::string& subject, const Sink& sink) {
@@ -132,11 +147,8 @@ void export_subject(const std::string& subject, const Sink& sink) {
     }
   }
 
-  const std::optional<std::string> root_key =
-      plan->root->subject_from.terms.empty() ? name.text : sweep::find_account(name.text, false).root_key;
-  if (!root_key) return;
-  sweep::dry_run(own, *root_key, taps);
-  if (!orphan_taps.empty()) sweep::dry_run(plan, *root_key, orphan_taps);
+  refuse_if_disputed(rehearse(own, name.text, taps));
+  if (!orphan_taps.empty()) rehearse(plan, name.text, orphan_taps);
   for (const auto& [oid, table] : tables) table.check_policies();
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 bool has_edge_on(const catalog::Plan& plan, Oid table, const std::string& key) {
   return std::ranges::any_of(plan.table(table).references,
-                             [&](int id) { return plan.edges[id].child.text == key; });
+                             [&](int id) { return owner_name(plan.edges[id].child) == key; });
 }
 
 void forget(Oid table, const std::optional<std::string>& name, const std::vector<std::string>& settings) {
@@ -52,6 +52,10 @@ void pass_to_heirs(const catalog::Plan& plan, ExportSettings& settings) {
 }
 
 }  // namespace
+
+std::string owner_name(const catalog::Key& key) {
+  return key.terms.size() == 1 && key.is_plain() ? key.terms[0].column : key.text;
+}
 
 ExportSettings read_export_settings(const catalog::Plan& plan) {
   ExportSettings settings;
@@ -100,11 +104,11 @@ void set_export_owner(Oid table, const std::vector<std::string>& keys) {
   if (keys.empty()) remember(table, "", "owner");
   for (const std::string& text : keys) {
     const catalog::Key key = catalog::parse_key(table, text, pg::recorded_search_path());
-    if (!has_edge_on(*plan, table, key.text)) {
+    if (!has_edge_on(*plan, table, owner_name(key))) {
       pg::bad_argument("no foreign key or link of " + pg::table_name(table) + " has the key (" + key.text +
                        ")");
     }
-    remember(table, key.text, "owner");
+    remember(table, owner_name(key), "owner");
   }
 }
 

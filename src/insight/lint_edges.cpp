@@ -97,6 +97,8 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
 
 void check_index(Linter& linter, const Edge& edge) {
   const Relation* child = linter.find(edge.child.table);
+  // No index can hold the text forms of an array's elements.
+  if (edge.comparisons[0].child_is_array && edge.comparisons[0].child_as_text) return;
   bool is_indexed = true;
   // The rollback frees the table's locks, so that thousands of tables do not fill the lock table.
   pg::trial([&] { is_indexed = catalog::is_indexed(edge); });

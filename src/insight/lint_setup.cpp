@@ -64,14 +64,24 @@ void report_problems(Linter& linter, const catalog::Plan& plan) {
   }
 }
 
+// What an erasure would find wrong with a registration, or an empty string.
+std::string problem_of(const catalog::Root& root) {
+  if (!root.problem.empty()) return root.problem;
+  if (!root.callback.empty() &&
+      (!OidIsValid(pg::find_function(root.callback)) || pg::role_name(root.registered_by).empty()))
+    return "Callback " + root.callback + ", or the role that registered it, does not exist.";
+  return catalog::problem_of_subs(*catalog::find_plan(root.scope));
+}
+
 void check_staleness(Linter& linter) {
   bool registered = false;
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     const auto root = catalog::find_root(scope);
     registered = registered || root;
-    if (!root || root->problem.empty()) continue;
+    const std::string problem = root ? problem_of(*root) : "";
+    if (problem.empty()) continue;
     const std::string name = name_of(scope);
-    linter.add({Severity::error, "stale_rule", InvalidOid, name + " registration", root->problem,
+    linter.add({Severity::error, "stale_rule", InvalidOid, name + " registration", problem,
                 fix_outside_sql("Call register_" + name + " again, to fit the schema.", "stale_rule")});
   }
   if (!registered) report_unregistered(linter);
@@ -91,7 +101,7 @@ void check_staleness(Linter& linter) {
 }
 
 void check_hash_key(Linter& linter) {
-  const auto error = pg::trial([] { fence::hash_of({Scope::subject, "anyone"}); });
+  const auto error = pg::trial([] { fence::hashes_of({Scope::subject, "anyone"}); });
   if (!error) return;
   linter.add({Severity::error, "missing_key", InvalidOid, catalog::kFirstHashKey,
               error->detail + " " + error->hint,

@@ -104,7 +104,7 @@ Owners owners_of(const Plan& plan, Oid table, const ExportSettings& settings) {
   if (entry == settings.tables.end() || !entry->second.owner_keys) return {assumed_owners(plan, table)};
   Owners owners = {{}, true};
   for (const int id : plan.table(table).references) {
-    if (std::ranges::count(*entry->second.owner_keys, plan.edges[id].child.text) > 0)
+    if (std::ranges::count(*entry->second.owner_keys, owner_name(plan.edges[id].child)) > 0)
       owners.edges.push_back(&plan.edges[id]);
   }
   return owners;
@@ -138,7 +138,7 @@ void rewrite_lower(Edge& edge, const Owners& owners) {
     }
     narrow(edge.condition, cases.sql + " END", cases);
   }
-  edge.steps = {catalog::Step{}};
+  edge.steps = {catalog::Step{Action::remove, edge.fallback().rule, {}, {}, {}}};
 }
 
 // False if the edge leads to no row of the subject's.

@@ -4,10 +4,11 @@
 #include <set>
 #include <unordered_set>
 
-#include "erasure/fence/key.hpp"
+#include "erasure/fence/root_rows.hpp"
+#include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
-#include "erasure/sweep/sweep.hpp"
+#include "erasure/sweep/walk.hpp"
 
 namespace erasure::insight {
 namespace {
@@ -34,13 +35,13 @@ std::string describe(const catalog::Edge* edge, const catalog::Step& step) {
 std::vector<sweep::Tap> taps_for_names(std::set<fence::Key>& names) {
   std::vector<sweep::Tap> taps;
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
-    const auto root = catalog::find_root(scope);
-    if (!root || !root->problem.empty()) continue;
-    const Oid type = root->name_key().terms[0].type;
+    const auto layout = fence::layout_of(scope);
+    if (layout->root == nullptr || !layout->root->problem.empty()) continue;
+    const catalog::Key columns = fence::RootRow::columns(*layout);
     taps.push_back(
-        {.key = root->name_key(), .sink = [&names, scope, type](const Datum* values, const bool* nulls) {
-           const std::string name = nulls[0] ? "" : pg::to_text(type, values[0]);
-           if (!name.empty()) names.insert(fence::canonical_key(scope, name));
+        {.key = columns, .sink = [&names, layout, columns](const Datum* values, const bool* nulls) {
+           const auto found = fence::RootRow(*layout, columns, values, nulls).names();
+           names.insert(found.begin(), found.end());
          }});
   }
   return taps;
@@ -126,25 +127,37 @@ std::vector<PlanLine> outline(Scope scope) {
   return lines;
 }
 
+sweep::Report rehearse(const catalog::PlanPtr& plan, const std::string& name,
+                       const std::vector<sweep::Tap>& taps) {
+  const catalog::Key& subs = plan->root->subject_from;
+  const auto root_key = subs.terms.empty() ? name : sweep::find_account(name, false).root_key;
+  if (root_key) return sweep::dry_run(plan, *root_key, taps);
+  // Rows can be linked to a sub that no account has.
+  std::optional<sweep::Report> report;
+  sweep::hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    sweep::Reader reader(AccessShareLock, sweep::new_baseline());
+    sweep::Writer unused;
+    sweep::Walk walk(plan, reader, unused, {.is_dry = true, .taps = &taps});
+    walk.take_value(subs, sweep::parse_key_value(subs.terms[0].type, name).columns[0].data());
+    report = walk.finish();
+  });
+  return std::move(report).value();
+}
+
 std::vector<PlanLine> preview(Scope scope, const std::string& key) {
   const fence::Key name = fence::canonical_key(scope, key);
   std::set<fence::Key> names = {name};
-  std::optional<std::string> root_key = name.text;
-  if (!catalog::usable_root(scope)->subject_from.terms.empty()) {
-    root_key = sweep::find_account(name.text, false).root_key;
-  }
-
+  const sweep::Report report = rehearse(catalog::usable_plan(scope), name.text, taps_for_names(names));
   std::vector<PlanLine> lines;
-  if (root_key) {
-    const sweep::Report report = sweep::dry_run(scope, *root_key, taps_for_names(names));
-    for (const sweep::Count& count : report.counts) {
-      lines.push_back(
-          {count.table, via(*report.plan, count.edge), name_of(count.action), count.rows, count.legal_basis});
-    }
-    for (const sweep::Blocker& blocker : report.blockers) {
-      lines.push_back({blocker.table, via(*report.plan, blocker.edge), name_of(blocker.action), blocker.rows,
-                       blocker.reason, blocker.fix});
-    }
+  lines.reserve(report.counts.size() + report.blockers.size());
+  for (const sweep::Count& count : report.counts) {
+    lines.push_back(
+        {count.table, via(*report.plan, count.edge), name_of(count.action), count.rows, count.legal_basis});
+  }
+  for (const sweep::Blocker& blocker : report.blockers) {
+    lines.push_back({blocker.table, via(*report.plan, blocker.edge), name_of(blocker.action), blocker.rows,
+                     blocker.reason, blocker.fix});
   }
   add_holds(names, lines);
   return lines;

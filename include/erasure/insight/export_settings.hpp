@@ -27,6 +27,9 @@ struct ExportSettings {
   std::vector<StaleSetting> stale;
 };
 
+// How an owner key is stored: one column by its bare name, as in the other settings.
+std::string owner_name(const catalog::Key& key);
+
 ExportSettings read_export_settings(const catalog::Plan& plan);
 
 // These need the table's owner. An empty column means the whole table.

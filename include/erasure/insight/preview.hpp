@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "erasure/catalog/plan.hpp"
+#include "erasure/sweep/sweep.hpp"
 
 namespace erasure::insight {
 
@@ -24,6 +24,10 @@ std::vector<PlanLine> outline(catalog::Scope scope);
 
 // The steps that reach rows of this subject or workspace, then what blocks it.
 std::vector<PlanLine> preview(catalog::Scope scope, const std::string& key);
+
+// A dry run from a name as callers pass it, which with subject_from is not the root's key.
+sweep::Report rehearse(const catalog::PlanPtr& plan, const std::string& name,
+                       const std::vector<sweep::Tap>& taps);
 
 // A Mermaid flowchart of the tables up to `depth` edges from the root.
 std::string diagram(catalog::Scope scope, int depth);
