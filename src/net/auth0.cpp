@@ -44,9 +44,16 @@ Async<Status> delete_account(Session& session, const std::string& subject) {
   co_return Status::kDone;
 }
 
+// An id starts with its connection's kind, as in auth0|63d1.
+bool absence_counts(std::string_view subject) {
+  return core::contains(subject, "|");
+}
+
 }  // namespace
 
-const Driver kAuth0Driver = {
-    .probe = probe, .account_exists = account_exists, .delete_account = delete_account};
+const Driver kAuth0Driver = {.probe = probe,
+                             .account_exists = account_exists,
+                             .delete_account = delete_account,
+                             .absence_counts = absence_counts};
 
 }  // namespace erasure::net

@@ -45,9 +45,16 @@ Async<Status> delete_account(Session& session, const std::string& subject) {
   throw unexpected(reply);
 }
 
+// An e-mail address or an external id is not found either.
+bool absence_counts(std::string_view subject) {
+  return subject.starts_with("user_");
+}
+
 }  // namespace
 
-const Driver kClerkDriver = {
-    .probe = probe, .account_exists = account_exists, .delete_account = delete_account};
+const Driver kClerkDriver = {.probe = probe,
+                             .account_exists = account_exists,
+                             .delete_account = delete_account,
+                             .absence_counts = absence_counts};
 
 }  // namespace erasure::net

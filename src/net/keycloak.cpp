@@ -45,17 +45,20 @@ Async<Status> delete_account(Session& session, const std::string& subject) {
   const Reply reply = co_await call(session, "DELETE", path_segment(subject));
   if (reply.status == 204) co_return Status::kDone;
   if (!is_absent(reply)) throw unexpected(reply);
-  if (subject.starts_with("f:")) {
-    throw Failure(
-        Status::kPermanent, "absence_unproven",
-        "Keycloak also reports a federated user as missing while its storage provider is disabled.");
-  }
   co_return Status::kAbsent;
+}
+
+// A federated user is not found while its storage provider is disabled. Imported ids have no set form, but an
+// address is far more likely to be a user name.
+bool absence_counts(std::string_view subject) {
+  return !subject.starts_with("f:") && !core::contains(subject, "@");
 }
 
 }  // namespace
 
-const Driver kKeycloakDriver = {
-    .probe = probe, .account_exists = account_exists, .delete_account = delete_account};
+const Driver kKeycloakDriver = {.probe = probe,
+                                .account_exists = account_exists,
+                                .delete_account = delete_account,
+                                .absence_counts = absence_counts};
 
 }  // namespace erasure::net

@@ -1,6 +1,7 @@
 // SCIM 2.0 (RFC 7644).
 #include <algorithm>
 
+#include "erasure/core/text.hpp"
 #include "erasure/net/auth.hpp"
 #include "erasure/net/kinds.hpp"
 
@@ -41,9 +42,16 @@ Async<Status> delete_account(Session& session, const std::string& subject) {
   co_return Status::kAbsent;
 }
 
+// Ids have no set form, but an address is far more likely to be a userName.
+bool absence_counts(std::string_view subject) {
+  return !core::contains(subject, "@");
+}
+
 }  // namespace
 
-const Driver kScimDriver = {
-    .probe = probe, .account_exists = account_exists, .delete_account = delete_account};
+const Driver kScimDriver = {.probe = probe,
+                            .account_exists = account_exists,
+                            .delete_account = delete_account,
+                            .absence_counts = absence_counts};
 
 }  // namespace erasure::net

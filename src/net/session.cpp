@@ -69,7 +69,13 @@ Async<Status> Session::work() {
     // In another encoding it would name nobody, and pass for absent.
     require_utf8(work->subject);
     co_await check_known_account(*this, driver);
-    co_return co_await driver.delete_account(*this, work->subject);
+    const Status status = co_await driver.delete_account(*this, work->subject);
+    if (status == Status::kAbsent && driver.absence_counts && !driver.absence_counts(work->subject)) {
+      throw Failure(Status::kPermanent, "absence_unproven",
+                    "The provider reports a subject of this form as missing even if the account exists. "
+                    "Check that subjects are its user ids.");
+    }
+    co_return status;
   }
   if (const auto* work = std::get_if<Purge>(&task_.work); work && driver.purge) {
     co_return co_await driver.purge(*this, *work);

@@ -9,12 +9,9 @@ Async<Reply> call(Session& session, const char* method, const std::string& rest)
   return send_with_key(session, session.request(method, "/user_management/users" + rest));
 }
 
-// WorkOS says the same of any text that is no user id, such as an e-mail address.
 bool is_absent(const Reply& reply, const std::string& subject) {
   const Json error = reply.json_if(404);
-  if (error["code"].string() != "entity_not_found" || error["entity_id"].string() != subject) return false;
-  if (subject.starts_with("user_")) return true;
-  throw Failure(Status::kPermanent, "absence_unproven", "The subject is not a WorkOS user id.");
+  return error["code"].string() == "entity_not_found" && error["entity_id"].string() == subject;
 }
 
 Async<> probe(Session& session) {
@@ -36,9 +33,16 @@ Async<Status> delete_account(Session& session, const std::string& subject) {
   co_return Status::kAbsent;
 }
 
+// An e-mail address or an external id is not found either.
+bool absence_counts(std::string_view subject) {
+  return subject.starts_with("user_");
+}
+
 }  // namespace
 
-const Driver kWorkosDriver = {
-    .probe = probe, .account_exists = account_exists, .delete_account = delete_account};
+const Driver kWorkosDriver = {.probe = probe,
+                              .account_exists = account_exists,
+                              .delete_account = delete_account,
+                              .absence_counts = absence_counts};
 
 }  // namespace erasure::net

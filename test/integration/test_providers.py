@@ -15,8 +15,8 @@ ANN = "user_ann"
 @pytest.fixture(params=IDENTITY_KINDS)
 def provider(request):
     with Provider(request.param) as started:
-        # Cognito's subs have no underscore, and WorkOS's start with user_.
-        started.sub = lambda name: f"user-{name}" if request.param == "cognito" else f"user_{name}"
+        start = {"cognito": "user-", "auth0": "auth0|"}.get(request.param, "user_")
+        started.sub = lambda name: f"{start}{name}"
         yield started
 
 

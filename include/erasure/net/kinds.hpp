@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "erasure/net/session.hpp"
 
@@ -13,6 +14,8 @@ struct Driver {
   Async<> (*probe)(Session&) = nullptr;
   Async<bool> (*account_exists)(Session&, const std::string& subject) = nullptr;
   Async<Status> (*delete_account)(Session&, const std::string& subject) = nullptr;
+  // Null if the provider's "no such user" is true of the person, whatever text it was asked about.
+  bool (*absence_counts)(std::string_view subject) = nullptr;
   Async<Status> (*purge)(Session&, const Purge&) = nullptr;
   Async<Status> (*delete_objects)(Session&, const DeleteObjects&) = nullptr;
 };
