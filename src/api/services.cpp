@@ -30,7 +30,8 @@ nlohmann::json is_reachable(const net::Outcome& outcome) {
 
 nlohmann::json is_authorised(const net::Outcome& outcome) {
   if (outcome.status == net::Status::kDone) return true;
-  for (const char* refusal : {"http_401", "http_403"}) {
+  for (const char* refusal :
+       {"http_401", "http_403", "access_denied", "access_key_unknown", "signature_mismatch"}) {
     if (outcome.error_class.ends_with(refusal)) return false;
   }
   return nullptr;
