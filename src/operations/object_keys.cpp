@@ -13,9 +13,6 @@ namespace {
 
 using catalog::Action;
 
-// One chunk is one task for the store, and one look at the surviving rows.
-constexpr size_t kChunkKeys = 5000;
-
 // The ways in which a row can stop naming its object: by going, or by a rule that blanks the key.
 std::vector<Action> losing_actions(const catalog::Plan& plan, const catalog::Key& key) {
   std::vector<Action> actions;
@@ -51,11 +48,16 @@ std::string keys_in_use_sql(const catalog::Key& key) {
 ObjectKeyCollector::ObjectKeyCollector(const catalog::Plan* plan, std::optional<int64_t> run)
     : participants_(participants()),
       run_(run),
-      // These wait for flush: the statement's savepoint could roll back, and take a whole chunk along.
-      lost_keys_(*participants_, [this](const StoreResource& store, std::string key) {
-        const auto source = std::ranges::find(sources_, &store, &Source::store);
-        if (source != sources_.end() && !key.empty()) source->keys.push_back(std::move(key));
-      }) {
+      lost_keys_(
+          *participants_,
+          [this](const StoreResource& store, std::string key) {
+            // These wait for flush: the statement's savepoint could roll back, and take a whole chunk along.
+            const auto source = std::ranges::find(sources_, &store, &Source::store);
+            if (source != sources_.end() && !key.empty()) source->keys.push_back(std::move(key));
+          },
+          [this](const StoreResource& store, std::vector<std::string> keys) {
+            if (std::ranges::count(sources_, &store, &Source::store) > 0) write(store, std::move(keys));
+          }) {
   const auto watch = [&](const Participant& participant, const StoreResource& store,
                          const catalog::Key& key) {
     std::vector<Action> actions = plan != nullptr ? losing_actions(*plan, key) : std::vector<Action>();
@@ -92,26 +94,25 @@ std::vector<sweep::Tap> ObjectKeyCollector::taps() {
 void ObjectKeyCollector::add(Source& source, std::string key) {
   if (key.empty()) return;
   source.keys.push_back(std::move(key));
-  if (source.keys.size() >= kChunkKeys) write(source);
+  if (source.keys.size() >= kChunkKeys) write(*source.store, std::exchange(source.keys, {}));
 }
 
-void ObjectKeyCollector::write(Source& source) {
-  if (source.keys.empty()) return;
+void ObjectKeyCollector::write(const StoreResource& store, std::vector<std::string> keys) {
+  if (keys.empty()) return;
   if (!run_) run_ = next_run_number();
-  std::sort(source.keys.begin(), source.keys.end());
-  source.keys.erase(std::unique(source.keys.begin(), source.keys.end()), source.keys.end());
-  for (size_t first = 0; first < source.keys.size(); first += kChunkKeys) {
-    const auto chunk =
-        std::span(source.keys).subspan(first, std::min(kChunkKeys, source.keys.size() - first));
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  for (size_t first = 0; first < keys.size(); first += kChunkKeys) {
+    const auto chunk = std::span(keys).subspan(first, std::min(kChunkKeys, keys.size() - first));
     pg::query("INSERT INTO erasure.object_keys (run, store, keys) VALUES ($1, $2, $3)",
-              {*run_, pg::Value::uuid(source.store->id), std::vector(chunk.begin(), chunk.end())});
+              {*run_, pg::Value::uuid(store.id), std::vector(chunk.begin(), chunk.end())});
   }
-  source.keys.clear();
   has_written_ = true;
 }
 
 std::optional<int64_t> ObjectKeyCollector::flush() {
-  for (Source& source : sources_) write(source);
+  lost_keys_.refuse_if_detached();
+  for (Source& source : sources_) write(*source.store, std::exchange(source.keys, {}));
   return has_written_ ? run_ : std::nullopt;
 }
 

@@ -30,15 +30,14 @@ void refuse_if_objects_orphaned(const sweep::Goal& goal, const ScopeParticipants
   core::TableSet cleared;
   for (const sweep::Share& share : goal.clear) cleared.insert(share.table);
   cleared.merge(deleting.below(cleared));
-  for (const Participant& participant : scope.in_order) {
-    for (const StoreResource& store : participant.stores) {
-      if (!store.keys || store.cleared_on_reset || !cleared.contains(store.keys->table)) continue;
-      pg::refuse(pg::kBlocked,
-                 "The reset would delete rows of " + pg::table_name(store.keys->table) +
-                     ", which name the objects of the kept resource " + store.label + ".",
-                 "Add that resource again with on_reset => 'clear', or keep the table.");
-    }
-  }
+  for_each_keys_store(scope,
+                      [&](const Participant& /*owner*/, const StoreResource& store, const catalog::Key& key) {
+                        if (store.cleared_on_reset || !cleared.contains(key.table)) return;
+                        pg::refuse(pg::kBlocked,
+                                   "The reset would delete rows of " + pg::table_name(key.table) +
+                                       ", which name the objects of the kept resource " + store.label + ".",
+                                   "Add that resource again with on_reset => 'clear', or keep the table.");
+                      });
 }
 
 // Batches go children first, so by the time that they meet a further root row, its own rows are gone.

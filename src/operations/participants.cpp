@@ -1,8 +1,10 @@
 #include "erasure/operations/participants.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
+#include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/relations.hpp"
 #include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
@@ -82,6 +84,8 @@ class Loader {
   }
 
   void read_tables() {
+    core::TableSet claimed;
+    std::vector<std::tuple<Participant*, Oid, TableResource>> inherited;
     for (const pg::Row& row : pg::query(
              "SELECT participant, id, on_reset = 'clear', relation::oid, relation_name, condition, drains, "
              "search_path FROM erasure.table_resource_entries ORDER BY relation_name")) {
@@ -96,20 +100,46 @@ class Loader {
         table.share.table = existing_table(row[3], table.label);
         table.label = pg::table_name(table.share.table);
         check_edge_to_root(table.share.table);
-        if (row[5].is_null()) return;
-        table.label += " WHERE " + row[5].text();
-        table.share.condition = catalog::parse_condition(table.share.table, row[5].text(), row[7].text());
+        claimed.insert(table.share.table);
+        const auto narrow = [&](TableResource& resource) {
+          if (row[5].is_null()) return;
+          catalog::check_heir(table.share.table, resource.share.table);
+          resource.label += " WHERE " + row[5].text();
+          resource.share.condition =
+              catalog::parse_condition(resource.share.table, row[5].text(), row[7].text());
+        };
+        narrow(table);
+        for (const Oid heir : heirs_of(table.share.table)) {
+          if (!has_edge_to_root(heir)) continue;
+          TableResource copy = table;
+          copy.share.table = heir;
+          copy.label = pg::table_name(heir);
+          narrow(copy);
+          inherited.emplace_back(&owner->second, table.share.table, std::move(copy));
+        }
       });
     }
+    // The nearest claim holds.
+    for (auto& [participant, from, table] : inherited) {
+      const Oid heir = table.share.table;
+      const auto is_nearer = [&](Oid other) {
+        return claimed.contains(other) && (other == heir || catalog::contains(heirs_of(other), heir));
+      };
+      if (std::ranges::none_of(heirs_of(from), is_nearer)) participant->tables.push_back(std::move(table));
+    }
+  }
+
+  bool has_edge_to_root(Oid table) const {
+    return table != plan_->start && std::ranges::any_of(plan_->table(table).references, [&](int edge) {
+             return doomed_.contains(plan_->edges[edge].parent.table);
+           });
   }
 
   void check_edge_to_root(Oid table) const {
     if (table == plan_->start) {
       pg::bad_argument("the root table cannot belong to a participant", "The root row goes last.");
     }
-    for (const int edge : plan_->table(table).references) {
-      if (doomed_.contains(plan_->edges[edge].parent.table)) return;
-    }
+    if (has_edge_to_root(table)) return;
     pg::raise(ERRCODE_INVALID_OBJECT_DEFINITION,
               "table " + pg::table_name(table) + " has no edge to " + pg::table_name(plan_->start),
               "Nothing says which of its rows belong to a " + std::string(catalog::name_of(scope_)) + ".",
@@ -135,6 +165,10 @@ class Loader {
           store.place = row[10].text() + "/" + store.service;
           store.keys->table = existing_table(row[6], row[7].text());
           store.keys = text_key(store.keys->table, row[8].text(), row[9].text());
+          for (const Oid heir : heirs_of(store.keys->table)) {
+            if (!store.keys->is_plain()) catalog::check_heir(store.keys->table, heir);
+            store.heirs_keys.push_back(text_key(heir, row[8].text(), row[9].text()));
+          }
         }
         store.target = parse_target(row[4].text(), row[5].text());
         if (!plan_) return;
@@ -264,6 +298,13 @@ std::shared_ptr<const Participants> participants() {
     cached = std::make_shared<const Participants>(load_participants());
   }
   return cached;
+}
+
+std::vector<Oid> heirs_of(Oid table) {
+  if (catalog::is_partitioned(table)) return {};
+  std::vector<Oid> heirs = catalog::descendants(table, NoLock);
+  std::erase_if(heirs, std::not_fn(catalog::is_users_table));
+  return heirs;
 }
 
 void refuse_stale(const Participant& participant, const Resource& resource) {

@@ -1,5 +1,6 @@
 #include "erasure/operations/retention.hpp"
 
+#include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/relations.hpp"
 #include "erasure/jobs/receipts.hpp"
 #include "erasure/jobs/settings.hpp"
@@ -53,7 +54,11 @@ class Expiry : public jobs::Resumable {
       pg::refuse(pg::kMisconfigured, "Table " + entry[1].text() + " does not exist.",
                  "Add the policy again, or call erasure.drop_retention_policy.");
     }
-    const Oid table = entry[0].oid();
+    std::vector<Oid> tables = heirs_of(entry[0].oid());
+    tables.insert(tables.begin(), entry[0].oid());
+    if (tables_done_ >= tables.size()) return StepResult::done();
+    const Oid table = tables[tables_done_];
+    catalog::check_heir(tables.front(), table);
     const std::string& search_path = entry[3].text();
     refuse_if_root(table);
     const sweep::Share share{table, catalog::parse_condition(table, entry[2].text(), search_path)};
@@ -65,7 +70,7 @@ class Expiry : public jobs::Resumable {
     size_.adjust(rows, std::chrono::steady_clock::now() - start, input.budget);
     if (const auto run = keys.flush()) queue_objects(*run, batch.report);
     record(batch.report.rows_deleted());
-    return batch.done ? StepResult::done() : StepResult::more();
+    return batch.done && ++tables_done_ == tables.size() ? StepResult::done() : StepResult::more();
   }
 
   void note_error(const std::string& error) override {
@@ -118,6 +123,7 @@ class Expiry : public jobs::Resumable {
 
   std::string policy_;
   BatchSize size_;
+  size_t tables_done_ = 0;
 };
 
 }  // namespace

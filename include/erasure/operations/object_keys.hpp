@@ -35,7 +35,7 @@ class ObjectKeyCollector : pg::Pinned {
   };
 
   void add(Source& source, std::string key);
-  void write(Source& source);
+  void write(const StoreResource& store, std::vector<std::string> keys);
 
   std::shared_ptr<const Participants> participants_;
   std::vector<Source> sources_;

@@ -33,6 +33,7 @@ struct StoreResource : Resource {
   std::vector<std::string> columns;  // the root's exact names for target.columns()
   // Of a keys_from target: one term, of a text type or text[]. The table is invalid once it is dropped.
   std::optional<catalog::Key> keys;
+  std::vector<catalog::Key> heirs_keys;  // the same, for each inheritance child of that table
   std::string place;  // of a keys_from target: equal for the same bucket of the same service
 };
 
@@ -67,12 +68,13 @@ struct Participants {
   const ScopeParticipants& usable(catalog::Scope scope) const;
 };
 
-// Visits the keys_from resources whose table still exists.
+// Visits the keys_from resources whose table still exists, once for it and once for each of its heirs.
 template <typename Visit>
 void for_each_keys_store(const ScopeParticipants& scope, Visit visit) {
   for (const Participant& participant : scope.in_order) {
     for (const StoreResource& store : participant.stores) {
       if (store.keys && OidIsValid(store.keys->table)) visit(participant, store, *store.keys);
+      for (const catalog::Key& key : store.heirs_keys) visit(participant, store, key);
     }
   }
 }
@@ -81,6 +83,9 @@ std::shared_ptr<const Participants> participants();
 
 // Not cached, so it has this transaction's latest changes.
 Participants load_participants();
+
+// Inheritance children, at any depth. A query on their parent reads them, so what is set on it covers them.
+std::vector<Oid> heirs_of(Oid table);
 
 // Raises the RE006 for a resource that has a problem.
 [[noreturn]] void refuse_stale(const Participant& participant, const Resource& resource);
