@@ -52,26 +52,32 @@ sweep::Account find_account(const catalog::Root& root, const Request& request) {
   return {request.subject.text, {request.subject.text}};
 }
 
-// Returns the job for the objects of the rows that the callback has deleted, if any.
-std::vector<jobs::NewJob> call_back(const catalog::Root& root, const Request& request) {
+// Returns the run for the objects of the rows that the callback has deleted, if any.
+std::vector<Run> call_back(const catalog::Root& root, const Request& request, const sweep::Account& account) {
   if (root.callback.empty()) return {};
   ObjectKeyCollector keys(nullptr, std::nullopt);
-  run_callback(root, request.subject.text);
+  run_callback(root, request.subject.text, account.root_key);
   const auto number = keys.flush();
   if (!number) return {};
-  return jobs_for({Run::for_objects(request.operation, *number, &request.subject)});
+  return {Run::for_objects(request.operation, *number, &request.subject)};
+}
+
+bool has_changed(const catalog::Root& root, const Request& request, const sweep::Account& account) {
+  if (root.callback.empty() || root.subject_from.terms.empty()) return false;
+  const sweep::Account now = sweep::find_account(request.subject.text, true);
+  return now.root_key != account.root_key || !std::ranges::is_permutation(now.subjects, account.subjects);
 }
 
 // The fences go up last, so that what triggers write during the sweep is swept instead of refused.
-void sweep_now(const catalog::PlanPtr& plan, const sweep::Account& account, Fencing& fencing,
-               jobs::NewOperation& operation) {
+std::vector<Run> sweep_now(const catalog::PlanPtr& plan, const sweep::Account& account, Fencing& fencing,
+                           jobs::NewOperation& operation) {
   FollowUp follow_up(operation.operation_id, plan);
   std::vector<sweep::Tap> taps = fencing.taps();
   std::ranges::move(follow_up.taps(), std::back_inserter(taps));
   operation.counts = counts_of(account.root_key ? sweep::erase(kScope, *account.root_key, taps)
                                                 : sweep::erase_links_to_sub(account.subjects.front(), taps));
   fencing.write();
-  operation.jobs = follow_up.finish(fencing.keys());
+  return follow_up.finish(fencing.keys());
 }
 
 // The caller holds the subject's exclusive lock: its writers have committed, and new ones wait.
@@ -91,20 +97,27 @@ jobs::Receipt erase(const Request& request) {
   const sweep::Account account = find_account(root, request);
   for (const std::string& subject : account.subjects) fencing.add(fence::canonical_key(kScope, subject));
 
-  const std::vector<jobs::NewJob> callback_jobs = call_back(root, request);
+  const std::vector<Run> callback_runs = call_back(root, request, account);
 
   jobs::NewOperation operation{.operation_id = request.operation,
                                .scope = name_of(kScope),
                                .kind = kKind,
                                .key_hash = fence::hash_of(request.subject),
                                .idempotency_hash = request.idempotency_hash};
-  if (in_batches) {
+  std::vector<Run> runs;
+  // Batches fence only the subs that the account still has after the callback.
+  if (in_batches && !has_changed(root, request, account)) {
     fence_root(request.subject, request.operation, fence::Duration::permanent);
-    operation.jobs = purge_subject_in_batches(request.operation, request.subject);
+    runs = purge_subject_in_batches(request.operation, request.subject, account);
   } else {
-    sweep_now(plan, account, fencing, operation);
+    if (in_batches) sweep::require_fresh_remote_snapshots(plan);
+    runs = sweep_now(plan, account, fencing, operation);
   }
-  std::ranges::copy(callback_jobs, std::back_inserter(operation.jobs));
+  std::ranges::copy(callback_runs, std::back_inserter(runs));
+  if (account.subjects.size() > 1) {
+    for (Run& run : runs) run.subs = account.subjects;
+  }
+  operation.jobs = jobs_for(runs);
   if (root.delete_identity && !request.keep_identity) {
     for (const std::string& subject : account.subjects) {
       operation.jobs.push_back(jobs::NewJob::delete_account(root.provider, subject, root.max_attempts));

@@ -77,7 +77,7 @@ std::vector<Run> FollowUp::runs_for(Scope scope, const std::vector<fence::Key>& 
   return runs;
 }
 
-std::vector<jobs::NewJob> FollowUp::finish(const std::set<fence::Key>& fenced) {
+std::vector<Run> FollowUp::finish(const std::set<fence::Key>& fenced) {
   keys_run_ = keys_.flush();
   std::vector<Run> runs;
 
@@ -100,14 +100,11 @@ std::vector<jobs::NewJob> FollowUp::finish(const std::set<fence::Key>& fenced) {
     const auto erased = std::ranges::find(fenced, fence::Kind::name, &fence::Key::kind);
     runs.push_back(Run::for_objects(operation_, *keys_run_, erased == fenced.end() ? nullptr : &*erased));
   }
-  return jobs_for(runs);
+  return runs;
 }
 
-std::vector<jobs::NewJob> purge_subject_in_batches(const jobs::OperationId& operation,
-                                                   const fence::Key& subject) {
-  const sweep::Account account = catalog::usable_root(Scope::subject)->subject_from.terms.empty()
-                                     ? sweep::Account{subject.text, {}}
-                                     : sweep::find_account(subject.text, true);
+std::vector<Run> purge_subject_in_batches(const jobs::OperationId& operation, const fence::Key& subject,
+                                          const sweep::Account& account) {
   std::vector<Run> runs{Run::create(operation, Scope::subject, RunKind::remove, subject.text)};
   if (account.root_key) runs.front().find_root_row(*account.root_key);
   refuse_if_blocked(runs.front());
@@ -115,7 +112,7 @@ std::vector<jobs::NewJob> purge_subject_in_batches(const jobs::OperationId& oper
     if (fence::canonical_key(Scope::subject, name) == subject) continue;
     runs.push_back(Run::create(operation, Scope::subject, RunKind::follow_up, name));
   }
-  return jobs_for(runs);
+  return runs;
 }
 
 }  // namespace erasure::operations

@@ -85,6 +85,7 @@ Run Run::of(const jobs::Job& job) {
     if (name == "run") run.number = core::parse_integer(value.value_or("")).value_or(0);
     if (name == "phase") run.phase = parse_name<Phase>(kPhaseNames, value.value_or(""));
     if (name == "root_key") run.root_key = value;
+    if (name == "sub") run.subs.push_back(value.value_or(""));
     if (name.starts_with(kColumnPrefix)) run.root_values[name.substr(kColumnPrefix.size())] = value;
   }
   return run;
@@ -96,6 +97,7 @@ std::string Run::state() const {
   std::string text = "run=" + std::to_string(number) + "&phase=";
   text += kPhaseNames.at(static_cast<size_t>(phase));
   if (root_key) text += "&root_key=" + core::url_encode(*root_key);
+  for (const std::string& sub : subs) text += "&sub=" + core::url_encode(sub);
   for (const auto& [column, value] : root_values) {
     text.append("&").append(kColumnPrefix).append(core::url_encode(column));
     if (value) text += "=" + core::url_encode(*value);

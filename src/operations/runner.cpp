@@ -71,6 +71,8 @@ class Runner : public jobs::Resumable {
 
  private:
   void refuse_if_held() const {
+    for (const std::string& sub : run_.subs)
+      fence::refuse_if_held(fence::canonical_key(catalog::Scope::subject, sub));
     if (run_.kind == RunKind::provision || run_.key.empty()) return;
     fence::refuse_if_held(fence::canonical_key(run_.scope, run_.key));
   }
@@ -157,7 +159,7 @@ class Runner : public jobs::Resumable {
     fencing.write();
 
     lock_jobs(run_.operation);
-    jobs::add_jobs(run_.operation, follow_up.finish(fencing.keys()));
+    jobs::add_jobs(run_.operation, jobs_for(follow_up.finish(fencing.keys())));
     jobs::add_counts(run_.operation, counts_of(batch.report));
     for (const sweep::Count& count : batch.report.counts) {
       if (count.table == step.table && step.record.action == catalog::name_of(count.action)) {

@@ -22,9 +22,9 @@ class FollowUp : pg::Pinned {
 
   std::vector<sweep::Tap> taps();
 
-  // The jobs to add to the operation, given all that the sweep fenced. Raises RE004 if a workspace's rows
+  // The runs to add to the operation, given all that the sweep fenced. Raises RE004 if a workspace's rows
   // have gone before a participant's purge function could run.
-  std::vector<jobs::NewJob> finish(const std::set<fence::Key>& fenced);
+  std::vector<Run> finish(const std::set<fence::Key>& fenced);
 
   bool queued_keys() const { return keys_run_.has_value(); }
 
@@ -40,9 +40,9 @@ class FollowUp : pg::Pinned {
   std::array<std::set<net::ColumnValues>, 2> root_rows_;  // by scope
 };
 
-// The jobs behind erase_subject(in_batches => true), whose fence is up. Raises RE004 if something would
+// The runs behind erase_subject(in_batches => true), whose fence is up. Raises RE004 if something would
 // block them.
-std::vector<jobs::NewJob> purge_subject_in_batches(const jobs::OperationId& operation,
-                                                   const fence::Key& subject);
+std::vector<Run> purge_subject_in_batches(const jobs::OperationId& operation, const fence::Key& subject,
+                                          const sweep::Account& account);
 
 }  // namespace erasure::operations

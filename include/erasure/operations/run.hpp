@@ -55,6 +55,7 @@ struct Run {
   std::string key;                      // the subject or the workspace; empty for a root row with no name
   std::optional<std::string> root_key;  // differs from `key` with subject_from, which may have no root row
   net::ColumnValues root_values;        // empty if there was no root row
+  std::vector<std::string> subs;        // of an account that has several: a hold on any halts the run
 };
 
 int64_t next_run_number();
