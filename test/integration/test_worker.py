@@ -24,7 +24,7 @@ from support.lifecycle import delete
 
 def hang(db, provider):
     provider.always = HANG
-    erased = Accounts(db, provider, timeout_ms=120000).erase("ann")
+    erased = Accounts(db, provider, timeout_ms=120000).erase("user_ann")
     wait_until(lambda: provider.requests)
     provider.always = None
     return erased
@@ -59,7 +59,7 @@ def test_the_poll_finds_a_prepared_transactions_job(new_cluster, provider):
     accounts = Accounts(db, provider)
     session = db.connect()
     session.execute("BEGIN")
-    erased = accounts.erase("ann", session)
+    erased = accounts.erase("user_ann", session)
     session.execute("PREPARE TRANSACTION 'erasure'")
     session.execute("COMMIT PREPARED 'erasure'")
     complete(db, erased)
@@ -69,7 +69,7 @@ def test_the_extension_is_dropped_and_created_during_a_hanging_call(db, provider
     hang(db, provider)
     db.execute("SET statement_timeout = '20 s'; DROP EXTENSION erasure CASCADE; DROP TABLE users")
     db.execute("CREATE EXTENSION erasure")
-    complete(db, Accounts(db, provider).erase("bob"))
+    complete(db, Accounts(db, provider).erase("user_bob"))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,9 @@ def test_a_changed_secret_and_a_fast_shutdown_during_a_hanging_call(new_cluster,
     provider.secret = "the-next-secret"
     cluster.write_secret(provider.secret_name(db), provider.secret)
     cluster.reload()
-    complete(db, db.value("SELECT erasure.erase_subject('bob', 'idempotency-key-bob') ->> 'operationId'"))
+    complete(
+        db, db.value("SELECT erasure.erase_subject('user_bob', 'idempotency-key-bob') ->> 'operationId'")
+    )
 
     cluster.restart("fast")
     assert complete(db, hanging)["attempts"] == 2
@@ -164,7 +166,7 @@ def test_no_account_goes_before_an_asynchronous_commit_is_on_disk(new_cluster, p
     db = cluster.create_database()
     hang(db, provider)
     cluster.restart("immediate")
-    assert db.value("SELECT erasure.is_fenced('ann')")
+    assert db.value("SELECT erasure.is_fenced('user_ann')")
 
 
 def test_a_stopped_launcher_comes_back(new_cluster, provider):
