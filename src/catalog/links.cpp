@@ -133,7 +133,12 @@ Resolved resolve_by_name(const LinkEntry& link, const Key& parent, const Plan& p
       WHERE lower(attname) = lower($1 COLLATE "C") AND attnum > 0 AND attrelid >= 16384 ORDER BY 1, 2)",
                                       {link.child_key})) {
     const Oid table = row[0].oid();
-    if (linked.contains({table, row[1].text()}) || !may_link_by_name(link, table)) continue;
+    if (linked.contains({table, row[1].text()})) continue;
+    if (!may_link_by_name(link, table)) {
+      // REASSIGN OWNED can bring it within reach, and fires no event trigger.
+      if (is_users_table(table) && whole_table(table) == table) watch(table);
+      continue;
+    }
     fits(
         table, found,
         [&] {

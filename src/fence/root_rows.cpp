@@ -119,7 +119,9 @@ std::vector<Key> RootRow::names() const {
   for (const pg::Row& row :
        select(root.subject_from, condition, parent,
               {edge.child.search_path, edge.condition.search_path, root.subject_condition.search_path})) {
-    if (!row[0].is_null()) names.push_back({root.scope, spell(row[0])});
+    // A blank is nobody's sub, and its fence would refuse other people's rows.
+    std::string sub = row[0].is_null() ? "" : spell(row[0]);
+    if (!sub.empty()) names.push_back({root.scope, std::move(sub)});
   }
   return names;
 }

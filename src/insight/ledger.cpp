@@ -253,6 +253,28 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
   return fenced.scalar().integer();
 }
 
+// A lift opens its subject's tombstone too, and a ledger records only the name.
+void open_lifted_tombstones() {
+  const auto layout = fence::layout_of(Scope::subject);
+  if (layout->frozen_columns.empty() || !layout->root->subject_from.terms.empty()) return;
+  std::set<core::Digest> lifted;
+  for (const pg::Row& row : pg::query(R"(
+      SELECT key_hash FROM erasure.lifted_fences
+      WHERE operation_id IN (SELECT operation_id FROM erasure.fences WHERE kind = 'tombstone'))")) {
+    lifted.insert(core::to_digest(row[0].text()));
+  }
+  if (lifted.empty()) return;
+  const fence::Source names(layout->root->key);
+  std::vector<fence::Key> returned;
+  visit_rows(names.key, names.key.terms[0].sql, {}, [&](const Datum* values, const bool* nulls) {
+    const fence::Key key{Scope::subject, names.spell(values, nulls).value_or("")};
+    const auto is_lifted = [&](const core::Digest& hash) { return lifted.contains(hash); };
+    if (std::ranges::any_of(fence::hashes_of(key), is_lifted) && !fence::is_fenced(key))
+      returned.push_back(key);
+  });
+  std::ranges::for_each(returned, operations::drop_all_fences);
+}
+
 }  // namespace
 
 std::string replay_ledger(Datum entries) {
@@ -283,6 +305,7 @@ std::string replay_ledger(Datum entries) {
     for (const Scope scope : fence::kScopes) find_renamed(ledger, scope, outcome);
   });
   const int64_t fenced = copy_fences(ledger, outcome);
+  open_lifted_tombstones();
   return pg::query(R"(
       SELECT jsonb_build_object('erased', $1, 'fenced', $2, 'blocked',
                coalesce(jsonb_agg(jsonb_build_object('operationId', id, 'reason', reason)), '[]'))::text

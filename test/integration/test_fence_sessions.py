@@ -132,6 +132,20 @@ def test_a_replay_honours_the_lift_of_another_operations_fence(db):
     assert db.count("users") == 2
 
 
+@pytest.mark.parametrize("lift_is_restored", [False, True])
+def test_a_replay_leaves_a_lifted_tombstone_open(db, lift_is_restored):
+    db.execute(TOMBSTONE)
+    erase(db, "sub_ann")
+    erase(db, "sub_bob")
+    with db.connection.transaction(force_rollback=not lift_is_restored):
+        entries = ledger(db)
+        db.execute("SELECT erasure.lift_fence('sub_ann', 'returns')")
+        entries += ledger(db)
+    replay(db, entries)
+    db.execute("UPDATE users SET avatar = 'new' WHERE id = 1; INSERT INTO posts VALUES (1)")
+    db.fails("RE001", "UPDATE users SET avatar = 'new' WHERE id = 2")
+
+
 def test_a_blocked_subject_is_tried_again_though_two_operations_fenced_it(db):
     entries = []
     for _ in range(2):
@@ -142,3 +156,30 @@ def test_a_blocked_subject_is_tried_again_though_two_operations_fenced_it(db):
     assert len(replay(db, entries)["blocked"]) == 1
     db.execute("SELECT erasure.release_hold(%s)", hold)
     assert replay(db, entries)["erased"] == 1
+
+
+def test_a_table_that_is_reassigned_to_a_links_author_is_erased(db):
+    author, former = db.create_role("author"), db.create_role("former")
+    db.execute(f"""
+        CREATE TABLE notes (user_id int);
+        INSERT INTO notes VALUES (1);
+        ALTER TABLE notes OWNER TO {former};
+        ALTER TABLE users OWNER TO {author};
+        SELECT erasure.grant_access('{author}', 'admin')""")
+    db.connect(author).execute("SELECT erasure.link_by_name('user_id', 'users')")
+    erase(db, "sub_bob")
+    db.connect().execute(f"REASSIGN OWNED BY {former} TO {author}")
+    erase(db, "sub_ann")
+    assert db.count("notes") == 0
+
+
+def test_a_blank_sub_of_an_erased_account_fences_nobody(db):
+    db.execute("""
+        ALTER TABLE users ADD guardian int REFERENCES users;
+        UPDATE users SET guardian = 1 WHERE id = 2;
+        CREATE TABLE logins (user_id int REFERENCES users, uid text);
+        INSERT INTO logins VALUES (1, 'sso_ann'), (2, '');
+        SELECT erasure.register_subject('users', 'id', 'retain', subject_from => 'logins.uid');
+        SELECT erasure.set_rule('subject', 'users', 'guardian', 'delete')""")
+    erase(db, "sso_ann")
+    db.execute("INSERT INTO users VALUES (3); INSERT INTO logins VALUES (3, '')")
