@@ -98,9 +98,11 @@ class TableSample {
  public:
   explicit TableSample(const Relation& table) : table_(table) {}
 
-  void add(const Column& column, const std::string& text, const std::set<std::string>& owners) {
+  void add(const Column& column, std::string text, const std::set<std::string>& owners) {
     if (column.family != Family::json && !column.is_array) return add_value(column, {}, text, owners);
     std::vector<std::string> path;
+    // The parser wants UTF-8, and only ASCII values are looked up.
+    std::ranges::replace_if(text, [](char letter) { return IS_HIGHBIT_SET(letter); }, '?');
     add_json(column, Json::parse(text, nullptr, false), path, owners);
   }
 

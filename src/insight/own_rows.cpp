@@ -60,11 +60,20 @@ bool stands_for_person(const Plan& plan, Oid table) {
   return has_person && catalog::is_unique(table, columns);
 }
 
+std::string stem_of(const Edge& edge) {
+  if (edge.child.columns.empty()) return {};
+  return core::reference_stem(core::snake_case(edge.child.columns.back())).value_or("");
+}
+
 // A key such as approved_by or assignee_id, whose person only had a part in the row.
 bool names_participant(const Edge& edge) {
-  if (edge.child.columns.empty()) return false;
-  const std::string stem = core::reference_stem(core::snake_case(edge.child.columns.back())).value_or("");
-  return core::means_participant(stem) && !core::means_maker(stem);
+  return core::means_participant(stem_of(edge)) && !core::means_maker(stem_of(edge));
+}
+
+// orders.user_id, but not teams.owner_id.
+bool is_named_after_parent(const Edge& edge) {
+  const std::string noun = core::singular(core::snake_case(pg::bare_table_name(edge.declared_parent)));
+  return ("_" + noun).ends_with("_" + stem_of(edge));
 }
 
 // By convention the owner comes first: sender before recipient, follower before followee.
@@ -121,7 +130,8 @@ void rewrite_owner(Edge& edge, const Edge& original, const Owners& owners) {
   // What hangs below a row that merely names the person, such as a company that they created, is not theirs.
   for (catalog::Step& step : edge.steps) {
     const bool with_children = owners.declared || step.deletes() || step.action == Action::retain ||
-                               (step.action == Action::block && edge.may(Action::remove));
+                               (step.action == Action::block && original.may(Action::remove)) ||
+                               (!step.updates() && is_named_after_parent(original));
     step.action = with_children ? Action::remove : Action::retain;
     step.assignments = {};
   }

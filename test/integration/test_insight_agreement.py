@@ -79,3 +79,32 @@ def test_lint_writes_nothing_in_a_copy_that_has_forgotten_its_key(db):
     assert db.count("erasure.lint()") == 0
     db.execute("SET default_transaction_read_only = on")
     assert db.count("erasure.lint()") == 0
+
+
+@pytest.mark.parametrize("rule", [None, "restrict"])
+def test_an_export_is_whole_where_an_erasure_would_be_blocked(db, rule):
+    db.execute(f"""{USERS}
+        CREATE TABLE addresses (id int PRIMARY KEY);
+        CREATE TABLE orders (id int PRIMARY KEY, user_id int REFERENCES users);
+        CREATE TABLE order_lines (order_id int REFERENCES orders);
+        CREATE TABLE teams (id int PRIMARY KEY, owner_id int REFERENCES users);
+        CREATE TABLE budgets (team_id int REFERENCES teams);
+        INSERT INTO addresses VALUES (1);
+        INSERT INTO orders VALUES (1, 1), (2, 2);
+        INSERT INTO order_lines VALUES (1), (2);
+        INSERT INTO teams VALUES (1, 1);
+        INSERT INTO budgets VALUES (1);
+        ALTER TABLE users ADD address_id int REFERENCES addresses;
+        UPDATE users SET address_id = 1 WHERE id = 1;
+        SELECT erasure.set_rule('subject', 'users', 'address_id', 'delete_orphaned_parent')""")
+    if rule:
+        db.execute("SELECT erasure.set_rule('subject', 'orders', 'user_id', %s)", rule)
+    assert db.column(EXPORTED, "sub_ann") == ["addresses", "order_lines", "orders", "teams", "users"]
+
+
+def test_lint_reads_documents_in_another_encoding(new_db):
+    db = new_db(options="ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    db.execute(f"""{USERS}
+        CREATE TABLE events (payload jsonb);
+        INSERT INTO events VALUES ('{{"to": "ann@example.invalid", "subject": "café"}}')""")
+    assert db.column("SELECT code FROM erasure.lint()") == ["missing_link"]
