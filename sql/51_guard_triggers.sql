@@ -18,10 +18,19 @@ COMMENT ON FUNCTION erasure.guard_changed_tables() IS 'Internal: refreshes the g
 
 CREATE EVENT TRIGGER erasure_20_guards ON ddl_command_end
   WHEN TAG IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'ALTER TABLE', 'CREATE SCHEMA',
-               'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA')
+               'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'IMPORT FOREIGN SCHEMA', 'ALTER TYPE')
   EXECUTE FUNCTION erasure.guard_changed_tables();
 ALTER EVENT TRIGGER erasure_20_guards ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER erasure_20_guards IS 'Puts guard triggers on tables that are made or changed later';
+
+CREATE FUNCTION erasure.guard_after_drops() RETURNS event_trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_guard_after_drops';
+COMMENT ON FUNCTION erasure.guard_after_drops() IS 'Internal: guards the tables that lose a foreign key by CASCADE';
+
+CREATE EVENT TRIGGER erasure_20_dropped_keys ON sql_drop WHEN TAG IN ('DROP TABLE', 'DROP SCHEMA', 'DROP INDEX')
+  EXECUTE FUNCTION erasure.guard_after_drops();
+ALTER EVENT TRIGGER erasure_20_dropped_keys ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER erasure_20_dropped_keys IS 'Puts guard triggers on tables that lose a foreign key';
 
 CREATE FUNCTION erasure.allow_repeated_guard() RETURNS event_trigger
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_allow_repeated_guard';

@@ -116,6 +116,17 @@ ERASURE_FUNCTION(erasure_guard_changed_tables) {
   return pg::Call::nothing();
 }
 
+// A foreign key that goes with its parent leaves its column to a link by name.
+ERASURE_FUNCTION(erasure_guard_after_drops) {
+  call.statement();
+  if (!is_restoring() && !pg::query("SELECT FROM pg_event_trigger_dropped_objects() "
+                                    "WHERE object_type = 'table constraint' AND NOT is_temporary AND normal")
+                              .empty()) {
+    fence::ensure_guards();
+  }
+  return pg::Call::nothing();
+}
+
 // A migration that was made by comparing schemas creates a guard that its table has been given already.
 ERASURE_FUNCTION(erasure_allow_repeated_guard) {
   Node* statement = call.statement();

@@ -123,7 +123,13 @@ Resolved resolve_by_name(const LinkEntry& link, const Key& parent, const Plan& p
   std::set<std::pair<Oid, std::string>> linked;
   for (const Edge& edge : plan.edges) {
     if (edge.child.terms.size() > 1 && edge.parent.table != parent.table) continue;
-    for (const std::string& column : edge.child.columns) linked.emplace(edge.child.table, column);
+    // A foreign key does not cover heirs, but it still tells what their column refers to.
+    std::vector<Oid> tables =
+        edge.parent.table != parent.table ? heirs_of(edge.child.table) : std::vector<Oid>();
+    tables.push_back(edge.child.table);
+    for (const Oid table : tables) {
+      for (const std::string& column : edge.child.columns) linked.emplace(table, column);
+    }
   }
   for (const std::string& column : parent.columns) linked.emplace(parent.table, column);
 

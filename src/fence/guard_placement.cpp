@@ -120,15 +120,24 @@ void drop_guard(Oid table, Oid trigger) {
   });
 }
 
-void refresh(const std::optional<std::set<Oid>>& only) {
-  const Survey found = survey();
-  const auto concerns = [&](Oid table) { return !only || only->contains(table); };
+// Returns whether any was missing.
+bool add_missing(const Survey& found) {
+  bool has_added = false;
   for (const Oid table : found.wanted) {
-    if (concerns(table) && found.lacks_guard(table)) add_guard(table, found.deleting.contains(table));
+    if (!found.lacks_guard(table)) continue;
+    add_guard(table, found.deleting.contains(table));
+    has_added = true;
   }
+  return has_added;
+}
+
+void refresh(const std::optional<std::set<Oid>>& only_drop_from) {
+  const Survey found = survey();
+  add_missing(found);
   if (found.is_stale) return;
   for (const auto& [table, guard] : found.placed) {
-    if (concerns(table) && !found.wanted.contains(table)) drop_guard(table, guard.trigger);
+    if ((!only_drop_from || only_drop_from->contains(table)) && !found.wanted.contains(table))
+      drop_guard(table, guard.trigger);
   }
 }
 
@@ -140,9 +149,8 @@ void refresh_guards() {
 
 void refresh_guards(const std::vector<Oid>& tables) {
   std::set<Oid> leaves;
-  // A foreign key on one partition makes an edge of them all.
   for (const Oid table : tables) add_leaves(catalog::whole_table(table), leaves);
-  if (!leaves.empty()) refresh(leaves);
+  if (!tables.empty()) refresh(leaves);
 }
 
 void rearm_guards(const std::vector<Oid>& tables) {
@@ -166,14 +174,8 @@ void ensure_guards() {
   static std::optional<uint64_t> complete_at;
   const uint64_t generation = catalog::generation();
   if (complete_at == generation) return;
-  const Survey found = survey();
   // Guards that are added now may yet roll back, so only a survey that finds none missing counts.
-  complete_at = generation;
-  for (const Oid table : found.wanted) {
-    if (!found.lacks_guard(table)) continue;
-    complete_at.reset();
-    add_guard(table, found.deleting.contains(table));
-  }
+  if (!add_missing(survey())) complete_at = generation;
 }
 
 }  // namespace erasure::fence

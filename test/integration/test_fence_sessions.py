@@ -10,6 +10,9 @@ import pytest
 from support.fence import ERASE, TOMBSTONE, USERS, erase, ledger, replay
 
 DUMP_HEADER = "SET check_function_bodies = false; SET row_security = off;"
+NOTES_OF_ANOTHER_TABLE = (
+    "CREATE TABLE base (id int PRIMARY KEY); CREATE TABLE notes (user_id int REFERENCES base)"
+)
 
 
 @pytest.fixture
@@ -55,6 +58,41 @@ def test_a_migration_that_was_cut_from_a_dump_gets_its_guards(db, migration):
     erase(db, "sub_ann")
     db.connect().execute(DUMP_HEADER + migration)
     db.fails("RE001", "INSERT INTO later VALUES (1)")
+
+
+@pytest.mark.parametrize(
+    ("tables", "migration"),
+    [
+        ("CREATE TABLE base (); CREATE TABLE notes () INHERITS (base)", "ALTER TABLE base ADD user_id int"),
+        (
+            "CREATE TABLE base (n int); CREATE TABLE notes () INHERITS (base)",
+            "ALTER TABLE base RENAME n TO user_id",
+        ),
+        (
+            "CREATE TYPE base AS (); CREATE TABLE notes OF base",
+            "ALTER TYPE base ADD ATTRIBUTE user_id int CASCADE",
+        ),
+        (NOTES_OF_ANOTHER_TABLE, "DROP TABLE base CASCADE"),
+        (NOTES_OF_ANOTHER_TABLE, "ALTER TABLE base DROP id CASCADE"),
+    ],
+)
+def test_a_table_that_a_migration_changes_without_naming_it_is_guarded(db, tables, migration):
+    db.execute(f"{tables}; SELECT erasure.link_by_name('user_id', 'users')")
+    erase(db, "sub_ann")
+    db.execute(migration)
+    db.fails("RE001", "INSERT INTO notes VALUES (1)")
+
+
+def test_a_link_by_name_leaves_a_column_that_is_inherited_from_a_key_to_another_table(db):
+    db.execute(f"""{NOTES_OF_ANOTHER_TABLE};
+        CREATE TABLE old_notes () INHERITS (notes);
+        CREATE TABLE posts (user_id int REFERENCES users);
+        CREATE TABLE old_posts () INHERITS (posts);
+        INSERT INTO old_notes VALUES (1);
+        INSERT INTO old_posts VALUES (1);
+        SELECT erasure.link_by_name('user_id', 'users')""")
+    erase(db, "sub_ann")
+    assert (db.count("old_notes"), db.count("old_posts")) == (1, 0)
 
 
 def test_a_number_is_refused_in_the_text_form_that_was_erased(db):

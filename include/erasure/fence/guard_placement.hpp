@@ -10,7 +10,8 @@ namespace erasure::fence {
 // Adds and drops guard triggers to match the set-up. Every call that changes the set-up ends with this.
 void refresh_guards();
 
-// The same for these tables and their partitions alone, after a migration has touched them.
+// The same after a migration that names these tables. It can have changed others, such as their heirs, so
+// guards are added anywhere. Dropping one blocks readers, and is left to the tables that it names.
 void refresh_guards(const std::vector<Oid>& tables);
 
 // ENABLE TRIGGER leaves a guard off in replica mode. This turns those of the tables on again.
