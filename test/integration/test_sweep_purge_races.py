@@ -128,7 +128,8 @@ def churn(session, stop, seed):
     """Random writes, half of them to rows that are being erased. Bob's own rows are numbered from 5000."""
     choose = random.Random(seed)
     written = []
-    while not stop.is_set():
+    # Bounded, so that the purge cannot be made to give way for ever.
+    while not stop.is_set() and len(written) < 2000:
         post, number = choose.randint(10, 29), 5000 + len(written) * 2 + seed
         statement = choose.choice(
             [

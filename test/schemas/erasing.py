@@ -54,7 +54,7 @@ def advance(session, operation, budget="4 min"):
         assert not error or (status == "pending" and error.startswith(GAVE_WAY)), error
         return None if error else status
 
-    return wait_until(run, message="the purge gets its locks") == "completed"
+    return wait_until(run, 180, "the purge gets its locks") == "completed"
 
 
 def stops(session, operation, milliseconds=1):
