@@ -165,10 +165,11 @@ class Trial:
         with self.db.connect() as runner:
             # Budgets grow, so that a purge takes about as many stops on a slow machine as on a fast one.
             for stop in range(40):
-                runner.execute(
-                    "SET erasure.batch_time = %s", f"{self.random.choice([1, 1, 5]) + stop // 2}ms"
-                )
-                if advance(runner, operation, f"{1.4**stop:.0f} ms"):
+                budget = round(1.4**stop)
+                # So do batches in the end: in small ones, a cycle of keys takes thousands of commits.
+                batch_time = self.random.choice([1, 1, 5]) + (stop // 2 if budget < 200 else budget)
+                runner.execute("SET erasure.batch_time = %s", f"{batch_time}ms")
+                if advance(runner, operation, f"{budget} ms"):
                     return operation
                 assert dangling_keys(self.db, keys) == []
                 now = self.contents()
