@@ -1,6 +1,18 @@
 #include "erasure/sweep/anchor.hpp"
 
+#include <algorithm>
+
 namespace erasure::sweep {
+namespace {
+
+void hold(const Rows& rows, LockTupleMode mode) {
+  // A row that this transaction has updated cannot be locked again, and needs no lock.
+  const auto fates = heap::fates(rows.leaf, heap::lock(rows.leaf, rows.ids, mode), heap::follow_none);
+  if (std::ranges::find(fates, heap::Fate::Kind::live, &heap::Fate::kind) != fates.end())
+    pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the root row changed during a batch");
+}
+
+}  // namespace
 
 Keys parse_key_value(Oid type, const std::string& text) {
   const KeyCodec codec({type});
@@ -45,10 +57,7 @@ const Keys& Anchor::values_of(const catalog::Key& key, bool lock) {
   if (const auto known = values_.find(key.text); known != values_.end()) return known->second;
   const auto values = key_set_for(key);
   const bool exists = find([&](const Rows& rows) {
-    if (lock &&
-        !heap::lock(rows.leaf, rows.ids, key.is_plain() ? LockTupleKeyShare : LockTupleShare).empty()) {
-      pg::raise(ERRCODE_T_R_SERIALIZATION_FAILURE, "the root row changed during a batch");
-    }
+    if (lock) hold(rows, key.is_plain() ? LockTupleKeyShare : LockTupleShare);
     reader_.collect(rows, key, *values);
   });
   if (!exists && key.text == root_.key.text) values->add(given_value());

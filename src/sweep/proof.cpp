@@ -9,7 +9,7 @@ namespace {
 using catalog::Edge;
 using catalog::Step;
 
-// Paths can be exponentially many. Rows that these do not prove wait for a later batch or the last.
+// Paths can be exponentially many. Rows that these do not prove are in doubt.
 constexpr int kMostEdgesToTry = 256;
 
 // Rows with the same bytes in their key have the same parent, so one speaks for all.
@@ -39,6 +39,13 @@ Siblings group_by_parent(const Reader& reader, const Edge& edge, const Rows& row
   return siblings;
 }
 
+// No path from the root shows that such rows go.
+bool may_be_orphaned(const catalog::Plan& plan, Oid table) {
+  return std::ranges::any_of(plan.table(table).referrers, [&](int id) {
+    return !plan.edges[id].orphan_rules.empty() && plan.table(plan.edges[id].child.table).reached;
+  });
+}
+
 void add_to(Rows& all, const Rows& more) {
   all.ids.insert(all.ids.end(), more.ids.begin(), more.ids.end());
   put_in_page_order(all.ids);
@@ -65,7 +72,9 @@ Rows Proof::below(const Edge& edge, const Rows& rows, const ParentProof& prove) 
       reader_.find(catalog::parents_of(edge), keys, View::before, [&](const Rows& found) {
         Rows parents = prove(found);
         // Only the very version that was proven can be locked.
-        parents.ids = without(parents.ids, heap::lock(parents.leaf, parents.ids, LockTupleShare));
+        const RowIds changed = heap::lock(parents.leaf, parents.ids, LockTupleShare);
+        if (!changed.empty()) ++doubts_;
+        parents.ids = without(parents.ids, changed);
         reader_.collect(parents, edge.parent, *parent_keys);
         parent_count += parents.ids.size();
       });
@@ -121,6 +130,7 @@ Rows Proof::along(std::span<const Hop> path, const Rows& rows) {
 
 // With `must_go` false it is enough that the rows belong to the key.
 Rows Proof::by_any_path(const Rows& rows, bool must_go) {
+  if (rows.is_remote()) ++doubts_;
   if (rows.is_remote() || rows.ids.empty()) return Rows::none(*rows.table);
   const Oid table = rows.table->oid;
   Rows proven = rows.with({});
@@ -132,22 +142,28 @@ Rows Proof::by_any_path(const Rows& rows, bool must_go) {
 
   std::vector<int> edges = plan_.table(table).references;
   std::ranges::sort(edges, {}, [&](int id) { return -plan_.table(plan_.edges[id].parent.table).position; });
+  const int earlier_doubts = doubts_;
   tables_on_path_.push_back(table);
   for (const int id : edges) {
     const Edge& edge = plan_.edges[id];
     const Oid parent = edge.parent.table;
     const bool is_to_root = parent == plan_.start;
     if (proven.ids.size() == rows.ids.size() || &edge == cut_edge_ || !edge.may(catalog::Action::remove) ||
-        !plan_.table(parent).deletable ||
-        (is_to_root ? must_go : catalog::contains(tables_on_path_, parent)) || --edges_left_ < 0) {
+        !plan_.table(parent).deletable || (is_to_root && must_go)) {
+      continue;
+    }
+    const Rows rest = rows.with(without(rows.ids, proven.ids));
+    if ((!is_to_root && catalog::contains(tables_on_path_, parent)) || --edges_left_ < 0) {
+      if (!group_by_parent(reader_, edge, rest).spokesmen.empty()) ++doubts_;
       continue;
     }
     ParentProof prove;
     if (!is_to_root) prove = [&](const Rows& parents) { return by_any_path(parents, must_go); };
-    add_to(proven,
-           taking_step(edge, below(edge, rows.with(without(rows.ids, proven.ids)), prove), &Step::deletes));
+    add_to(proven, taking_step(edge, below(edge, rest, prove), &Step::deletes));
   }
   tables_on_path_.pop_back();
+  if (may_be_orphaned(plan_, table)) ++doubts_;
+  if (proven.ids.size() == rows.ids.size()) doubts_ = earlier_doubts;
   return proven;
 }
 
@@ -165,6 +181,7 @@ Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
 }
 
 Rows Proof::leaving(const Edge& edge, const Rows& rows) {
+  const int earlier_doubts = doubts_;
   Rows found = doomed(rows);
   if (rows.table->oid == plan_.start && goal_.clear.empty()) {
     const catalog::Key& key = plan_.root->key;
@@ -179,7 +196,7 @@ Rows Proof::leaving(const Edge& edge, const Rows& rows) {
         std::ranges::any_of(other.steps, repoints))
       add_to(found, taking_step(other, bereaved(other, rows), repoints));
   }
-  return found;
+  return doubts_ > earlier_doubts ? rows : found;
 }
 
 }  // namespace erasure::sweep

@@ -51,6 +51,25 @@ catalog::Step unlinking(std::vector<std::string> columns, Oid table, const std::
   return {Action::anonymize, "cycle", {}, {pg::join(assignments), std::move(columns), {}}, {}};
 }
 
+// A later batch may clear the rows that still refer to a slice's, so those only make it wait.
+Report unless_keys_hold(const std::function<Report()>& sweep) {
+  Report report;
+  hide_row_values([&] {
+    try {
+      report = sweep();
+    } catch (const pg::Error& error) {
+      if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION || error.code == ERRCODE_RESTRICT_VIOLATION)
+        throw NotYet();
+      throw;
+    }
+  });
+  if (report.blockers.empty()) return report;
+  if (std::ranges::all_of(report.blockers,
+                          [](const Blocker& blocker) { return blocker.action == Action::undecided; }))
+    throw NotYet();
+  raise_blocked(report.blockers);
+}
+
 }  // namespace
 
 struct Purge::State {
@@ -112,28 +131,32 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget, const 
              .foresight = &proof,
              .left_to_last = &descent->left_to_last()});
 
-  Rows rows = reader.revisit(edge.child.table, slice.leaf, slice.ids);
-  if (task.kind == Task::Kind::unlink) {
-    const catalog::Step unlink = unlinking(columns_to_unlink(*plan, goal, edge), edge.child.table, taps);
-    rows = proof.doomed_without(&edge, rows);
-    rows.ids = without(rows.ids, heap::lock(rows.leaf, rows.ids, LockTupleNoKeyExclusive));
-    if (!rows.ids.empty()) writer.update(*plan, rows, &edge, unlink, nullptr);
-  } else if (task.hop.step->deletes()) {
-    walk.take_proven(proof.along(descent->path(), rows), edge);
-  } else {
-    const Rows doomed = proof.doomed(rows);
-    walk.take_proven(doomed, edge);
-    if (task.kind == Task::Kind::update) {
-      walk.keep(edge, *task.hop.step, proof.along(descent->path(), rows.with(without(rows.ids, doomed.ids))));
+  const auto sweep = [&] {
+    Rows rows = reader.revisit(edge.child.table, slice.leaf, slice.ids);
+    if (task.kind == Task::Kind::unlink) {
+      const catalog::Step unlink = unlinking(columns_to_unlink(*plan, goal, edge), edge.child.table, taps);
+      rows = proof.doomed_without(&edge, rows);
+      rows.ids = without(rows.ids, heap::lock(rows.leaf, rows.ids, LockTupleNoKeyExclusive));
+      if (!rows.ids.empty()) writer.update(*plan, rows, &edge, unlink, nullptr);
+    } else if (task.hop.step->deletes()) {
+      walk.take_proven(proof.along(descent->path(), rows), edge);
+    } else {
+      const Rows doomed = proof.doomed(rows);
+      walk.take_proven(doomed, edge);
+      if (task.kind == Task::Kind::update) {
+        walk.keep(edge, *task.hop.step,
+                  proof.along(descent->path(), rows.with(without(rows.ids, doomed.ids))));
+      }
     }
+    return walk.finish().value();
+  };
+  try {
+    return unless_keys_hold(sweep);
+  } catch (const pg::Error& error) {
+    // What is in the way may be a row that goes later. If it is not, the last step says so.
+    if (error.code == pg::kBlocked && (task.kind == Task::Kind::unlink || proof.has_doubts())) throw NotYet();
+    throw;
   }
-  Report report = walk.finish().value();
-  if (report.blockers.empty()) return report;
-  // A later batch may clear the rows that still refer to these.
-  if (std::ranges::all_of(report.blockers,
-                          [](const Blocker& blocker) { return blocker.action == Action::undecided; }))
-    throw NotYet();
-  raise_blocked(report.blockers);
 }
 
 Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t budget,
@@ -141,24 +164,10 @@ Purge::State::Outcome Purge::State::try_slice(const Candidates& slice, int64_t b
   // What taps hand on cannot be taken back, so they hear only of a slice that holds.
   DeferredTaps deferred(taps);
   try {
-    pg::subtransaction([&] {
-      hide_row_values([&] {
-        try {
-          report = sweep_slice(slice, budget, deferred.taps());
-        } catch (const pg::Error& error) {
-          // The row that holds the key may be one that goes later.
-          if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION || error.code == ERRCODE_RESTRICT_VIOLATION)
-            throw NotYet();
-          throw;
-        }
-      });
-    });
+    pg::subtransaction([&] { report = sweep_slice(slice, budget, deferred.taps()); });
   } catch (const OverBudget&) {
     return Outcome::too_big;
   } catch (const NotYet&) {
-    return Outcome::not_yet;
-  } catch (const pg::Error& error) {
-    if (error.code != pg::kBlocked || descent->task().kind != Task::Kind::unlink) throw;
     return Outcome::not_yet;
   }
   deferred.deliver();

@@ -34,10 +34,6 @@ class ViewSnapshot : pg::LatestSnapshot {
   Snapshot snapshot_;
 };
 
-RowId address_in(Datum value) {
-  return row_id(*reinterpret_cast<ItemPointerData*>(DatumGetPointer(value)));
-}
-
 template <typename Visit>
 void for_each_slice(RowIds& ids, Visit visit) {
   put_in_page_order(ids);
@@ -128,8 +124,7 @@ void Reader::time_scan(const std::function<void()>& scan) const {
   if (scan_time != nullptr) *scan_time += std::chrono::steady_clock::now() - start;
 }
 
-void Reader::run(const Statement& statement, View view,
-                 const std::function<void(const Datum*, const bool*)>& sink) const {
+void Reader::run(const Statement& statement, View view, const ValuesSink& sink) const {
   const ViewSnapshot snapshot(view, baseline);
   statement.select(snapshot.get(), sink);
 }

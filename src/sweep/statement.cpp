@@ -140,6 +140,39 @@ class Execution : pg::Pinned {
   CachedPlan* plan_ = nullptr;
 };
 
+// Keeps a statement's rows until it has ended.
+class Result : pg::Pinned {
+ public:
+  // Inside a guard.
+  QueryDesc* start(const Execution& execution, PlannedStmt* planned) {
+    rows_ = tuplestore_begin_heap(false, false, work_mem);
+    DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
+    SetTuplestoreDestReceiverParams(receiver, rows_, CurrentMemoryContext, false, nullptr, nullptr);
+    QueryDesc* query = execution.start(planned, receiver);
+    slot_ = MakeSingleTupleTableSlot(CreateTupleDescCopy(query->tupDesc), &TTSOpsMinimalTuple);
+    return query;
+  }
+
+  void hand_over(const ValuesSink& sink) {
+    if (rows_ == nullptr) return;
+    const auto next_row = [&] {
+      CHECK_FOR_INTERRUPTS();
+      const bool found = tuplestore_gettupleslot(rows_, true, false, slot_);
+      if (found) slot_getallattrs(slot_);
+      return found;
+    };
+    while (pg::guard(next_row)) sink(slot_->tts_values, slot_->tts_isnull);
+    pg::guard([&] {
+      ExecDropSingleTupleTableSlot(slot_);
+      tuplestore_end(rows_);
+    });
+  }
+
+ private:
+  Tuplestorestate* rows_ = nullptr;
+  TupleTableSlot* slot_ = nullptr;
+};
+
 }  // namespace
 
 std::string Statement::add(pg::Value parameter) {
@@ -147,43 +180,28 @@ std::string Statement::add(pg::Value parameter) {
   return "$" + std::to_string(parameters.size());
 }
 
-void Statement::select(Snapshot snapshot, const std::function<void(const Datum*, const bool*)>& sink) const {
+void Statement::select(Snapshot snapshot, const ValuesSink& sink) const {
   const pg::ScratchMemory scratch;
-  Tuplestorestate* rows = pg::call(tuplestore_begin_heap, false, false, work_mem);
-  TupleTableSlot* slot = nullptr;
+  Result result;
   pg::call(PushCopiedSnapshot, snapshot);
   {
     const catalog::FragmentSettings settings(search_path);
     const Execution execution(*this);
-    pg::guard([&] {
-      DestReceiver* receiver = CreateDestReceiver(DestTuplestore);
-      SetTuplestoreDestReceiverParams(receiver, rows, CurrentMemoryContext, false, nullptr, nullptr);
-      QueryDesc* query = execution.start(execution.part(0), receiver);
-      slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(query->tupDesc), &TTSOpsMinimalTuple);
-      Execution::finish(query);
-    });
+    pg::guard([&] { Execution::finish(result.start(execution, execution.part(0))); });
   }
-  const auto next_row = [&] {
-    CHECK_FOR_INTERRUPTS();
-    const bool found = tuplestore_gettupleslot(rows, true, false, slot);
-    if (found) slot_getallattrs(slot);
-    return found;
-  };
-  while (pg::guard(next_row)) sink(slot->tts_values, slot->tts_isnull);
-  pg::guard([&] {
-    PopActiveSnapshot();
-    ExecDropSingleTupleTableSlot(slot);
-    tuplestore_end(rows);
-  });
+  result.hand_over(sink);
+  pg::call(PopActiveSnapshot);
 }
 
 Statement::Changed Statement::modify(const std::string& trigger_path,
-                                     const std::function<void(EState*)>& prepare) const {
+                                     const std::function<void(EState*)>& prepare,
+                                     const ValuesSink& sink) const {
   const pg::ScratchMemory scratch;
   const pg::LatestSnapshot planning_snapshot;
   const Execution execution(*this);
   const pg::Settings settings(trigger_path);
   Changed changed;
+  Result result;
   for (int i = 0; i < execution.count(); ++i) {
     PlannedStmt* planned = execution.part(i);
     const pg::LatestSnapshot snapshot;
@@ -193,7 +211,8 @@ Statement::Changed Statement::modify(const std::string& trigger_path,
                        nullptr);
         return;
       }
-      QueryDesc* query = execution.start(planned, None_Receiver);
+      QueryDesc* query =
+          planned->hasReturning ? result.start(execution, planned) : execution.start(planned, None_Receiver);
       const CommandId command = query->estate->es_output_cid;
       // What a rewrite rule adds is the user's own statement, with all its triggers.
       if (planned->canSetTag) prepare(query->estate);
@@ -202,6 +221,7 @@ Statement::Changed Statement::modify(const std::string& trigger_path,
     });
   }
   pg::call(CommandCounterIncrement);
+  result.hand_over(sink);
   return changed;
 }
 

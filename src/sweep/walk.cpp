@@ -265,7 +265,7 @@ bool Walk::run_round() {
     for (const auto& [id, state] : edges_) {
       if (state.former_parents) delete_orphans(plan_->edges[id]);
     }
-  } while (!queue_.empty());
+  } while (!queue_.empty() || reconsider_spared_parents());
   return true;
 }
 

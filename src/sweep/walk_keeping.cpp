@@ -86,6 +86,7 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
       edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
 
   check_turn(rows);
+  if (edge != nullptr) wait_if_in_doubt(*edge, columns);
 
   Rows changed = rows;
   RowIds latest;
@@ -107,13 +108,17 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
   }
   if (!options_.is_dry) {
     const int64_t remote_rows = rows.is_remote() ? reader_.count(rows) : 0;
-    const int64_t updated = writer_.update(*plan_, rows.with(latest), edge, step, keys);
+    const Writer::Updated updated = writer_.update(*plan_, rows.with(latest), edge, step, keys);
     if (rows.is_remote()) {
-      block_survivors(table, edge, std::max<int64_t>(remote_rows - updated, 0));
+      block_survivors(table, edge, std::max<int64_t>(remote_rows - updated.count, 0));
     } else {
-      const auto fates = heap::fates(rows.leaf, latest, [](CommandId) { return false; });
+      const auto fates = heap::fates(rows.leaf, latest, heap::follow_none);
       block_survivors(table, edge, std::ranges::count(fates, heap::Fate::Kind::live, &heap::Fate::kind));
       if (!step.assignments.empty()) updates_.push_back({edge, &step, rows.with(std::move(latest))});
+    }
+    for (const auto& [leaf, ids] : updated.moved) {
+      state_of(table).counted[leaf].insert_all(ids);
+      if (edge != nullptr) edges_[edge->id].settled[leaf].insert_all(ids);
     }
   }
   if (rows.is_remote()) return;
@@ -126,6 +131,15 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
   if (edge == nullptr) return;
   edges_[edge->id].settled[leaf].insert_all(changed.ids);
   if (options_.foresight != nullptr) apply_entangled_steps(*edge, columns, changed);
+}
+
+// The update could cut a path by which the rows go, and that the batch has not been able to follow.
+void Walk::wait_if_in_doubt(const Edge& edge, const std::vector<std::string>& columns) const {
+  if (options_.left_to_last == nullptr || !options_.foresight->has_doubts()) return;
+  for (const int id : plan_->table(edge.child.table).references) {
+    const Edge& other = plan_->edges[id];
+    if (&other != &edge && other.may(Action::remove) && reads_any(other, columns)) throw NotYet();
+  }
 }
 
 // A later batch could no longer tell that another edge reaches these rows, so its step is due now.

@@ -62,15 +62,32 @@ void Walk::delete_orphans(const Edge& edge) {
           return heap::lock(parents.leaf, ids, LockTupleExclusive);
         };
         if (!options_.is_dry) parents = claim(parents, lock, false).first;
-        take(unreferenced(parents), &edge, edge.orphan_rules.data());
+        Rows orphans = unreferenced(parents);
+        if (orphans.ids.size() < parents.ids.size()) state.has_spared_parents = true;
+        if (!orphans.ids.empty()) took_orphans_ = true;
+        take(std::move(orphans), &edge, edge.orphan_rules.data());
       });
     } while (lost_a_race_);
   }
 }
 
-// Takes out of `referrers` those that a later batch will take away with no look at their parent.
+// A parent's last referrer may have been an orphan itself, or have hung below one.
+bool Walk::reconsider_spared_parents() {
+  if (!std::exchange(took_orphans_, false) || is_stopped()) return false;
+  bool has_any = false;
+  for (auto& [id, state] : edges_) {
+    if (!std::exchange(state.has_spared_parents, false)) continue;
+    state.orphans_up_to = 0;
+    has_any = true;
+  }
+  return has_any;
+}
+
+// Takes out of `referrers` those that a later batch may take away with no look at their parent.
 Rows Walk::take_leaving(const Edge& edge, Rows& referrers) {
-  if (options_.left_to_last == nullptr || referrers.is_remote()) return Rows::none(*referrers.table);
+  Rows none = Rows::none(*referrers.table);
+  if (options_.left_to_last == nullptr || !plan_->table(edge.child.table).reached) return none;
+  if (referrers.is_remote()) return std::exchange(referrers, std::move(none));
   Rows silent = referrers;
   visit_orphaning(reader_, edge, referrers,
                   [&](const Rows& some) { silent.ids = without(silent.ids, some.ids); });

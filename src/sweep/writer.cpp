@@ -68,15 +68,16 @@ bool runs_code_on_delete(const OpenTable& table) {
 }
 
 int64_t Writer::execute(const Plan& plan, const Rows& rows, const Statement& statement,
-                        bool skips_key_triggers) {
+                        bool skips_key_triggers, const ValuesSink& sink) {
   if (!std::exchange(is_level_open_, true)) pg::call(AfterTriggerBeginQuery);
   changed_tables_.insert(rows.table->oid);
-  const Statement::Changed changed = statement.modify(plan.search_path, [&](EState* state) {
+  const auto prepare = [&](EState* state) {
     for (int i = 0; i < list_length(state->es_opened_result_relations); ++i) {
       edit_triggers(plan, static_cast<ResultRelInfo*>(list_nth(state->es_opened_result_relations, i)),
                     skips_key_triggers);
     }
-  });
+  };
+  const Statement::Changed changed = statement.modify(plan.search_path, prepare, sink);
   commands_.insert(changed.command);
   if (rows.is_remote() && changed.rows > 0) has_run_user_code_ = true;
   return static_cast<int64_t>(changed.rows);
@@ -104,7 +105,7 @@ Writer::Removed Writer::remove(const Plan& plan, const Rows& rows) {
   const auto step = static_cast<ptrdiff_t>(must_go_one_by_one(plan, rows) ? 1 : locked.size());
   for (auto first = locked.begin(); first != locked.end(); first += step) {
     const RowIds some(first, first + step);
-    const auto fates = [&] { return heap::fates(rows.leaf, some, [](CommandId) { return false; }); };
+    const auto fates = [&] { return heap::fates(rows.leaf, some, heap::follow_none); };
     if (first != locked.begin() && fates()[0].kind == heap::Fate::Kind::rewritten) {
       removed.lost.push_back(some[0]);
       continue;
@@ -119,8 +120,8 @@ Writer::Removed Writer::remove(const Plan& plan, const Rows& rows) {
   return removed;
 }
 
-int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* edge,
-                       const catalog::Step& step, const Keys* keys) {
+Writer::Updated Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* edge,
+                               const catalog::Step& step, const Keys* keys) {
   const pg::ScratchMemory scratch;
   const std::vector<std::string> cleared =
       edge != nullptr ? catalog::cleared_by(*edge, step) : std::vector<std::string>();
@@ -139,6 +140,8 @@ int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* 
     statement.search_path = step.assignments.search_path;
   }
   statement.sql = "UPDATE " + from + " SET " + pg::join(assignments) + " WHERE " + statement.sql;
+  // A rewrite rule may forbid the clause.
+  if (may_move && whole->rd_rules == nullptr) statement.sql += " RETURNING tableoid, ctid";
 
   // To the triggers, a move is a DELETE and an INSERT.
   if (has_user_code(whole, TRIGGER_TYPE_UPDATE) ||
@@ -147,7 +150,12 @@ int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* 
     has_run_user_code_ = true;
   }
   note_cascading_updates(plan, rows.table->oid, columns);
-  return execute(plan, rows, statement, false);
+  Updated updated;
+  updated.count = execute(plan, rows, statement, false, [&](const Datum* values, const bool* /*nulls*/) {
+    const Oid leaf = DatumGetObjectId(values[0]);
+    if (leaf != RelationGetRelid(rows.leaf)) updated.moved[leaf].push_back(address_in(values[1]));
+  });
+  return updated;
 }
 
 // ON UPDATE actions queue their tables' triggers at this level too.

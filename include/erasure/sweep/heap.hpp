@@ -20,6 +20,10 @@ inline RowId row_id(const ItemPointerData& pointer) {
   return row_id(ItemPointerGetBlockNumberNoCheck(&pointer), pointer.ip_posid);
 }
 
+inline RowId address_in(Datum value) {
+  return row_id(*reinterpret_cast<ItemPointerData*>(DatumGetPointer(value)));
+}
+
 inline ItemPointerData item_pointer(RowId row) {
   ItemPointerData pointer;
   ItemPointerSet(&pointer, block_of(row), offset_of(row));
@@ -49,6 +53,9 @@ struct Fate {
 using Follow = std::function<bool(CommandId)>;
 inline bool follow_all(CommandId /*command*/) {
   return true;
+}
+inline bool follow_none(CommandId /*command*/) {
+  return false;
 }
 std::vector<Fate> fates(Relation table, const RowIds& rows, const Follow& follow);
 

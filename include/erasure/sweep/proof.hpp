@@ -29,6 +29,7 @@ class Proof : public Foresight {
   Rows doomed_without(const catalog::Edge* edge, const Rows& rows);
   Rows bereaved(const catalog::Edge& edge, const Rows& rows) override;
   Rows leaving(const catalog::Edge& edge, const Rows& rows) override;
+  bool has_doubts() const override { return doubts_ > 0; }
 
  private:
   using ParentProof = std::function<Rows(const Rows&)>;
@@ -47,6 +48,7 @@ class Proof : public Foresight {
   std::vector<Oid> tables_on_path_;
   const catalog::Edge* cut_edge_ = nullptr;
   int edges_left_ = 0;
+  int doubts_ = 0;
 };
 
 }  // namespace erasure::sweep

@@ -112,8 +112,7 @@ class Reader : pg::Pinned {
   const Route& route(const OpenTable& table, const catalog::Match& match);
   void search(const catalog::Match& match, const Keys& keys, View view, bool check_rows,
               const RowsVisitor& visit);
-  void run(const Statement& statement, View view,
-           const std::function<void(const Datum*, const bool*)>& sink) const;
+  void run(const Statement& statement, View view, const ValuesSink& sink) const;
   void run_for_rows(const OpenTable& table, Statement where, const std::string& tail, View view,
                     const RowsVisitor& visit) const;
   Rows narrow(const Rows& rows, Statement where, const std::string& test) const;

@@ -27,6 +27,8 @@ enum class Access : uint8_t {
   one_scan  // no index helps, so nothing may loop over the keys
 };
 
+using ValuesSink = std::function<void(const Datum* values, const bool* nulls)>;
+
 struct Statement {
   std::string sql;
   std::vector<pg::Value> parameters;
@@ -38,16 +40,16 @@ struct Statement {
   std::string add(pg::Value parameter);
 
   // Rows are handed over once the statement has ended.
-  void select(Snapshot snapshot,
-              const std::function<void(const Datum* values, const bool* nulls)>& sink) const;
+  void select(Snapshot snapshot, const ValuesSink& sink) const;
 
   struct Changed {
     uint64_t rows = 0;
     CommandId command = InvalidCommandId;
   };
   // Users' triggers see `trigger_path`. `prepare` may edit the executor's own copies of the trigger
-  // lists, and runs inside a guard.
-  Changed modify(const std::string& trigger_path, const std::function<void(EState*)>& prepare) const;
+  // lists, and runs inside a guard. `sink` gets the rows of a RETURNING clause.
+  Changed modify(const std::string& trigger_path, const std::function<void(EState*)>& prepare,
+                 const ValuesSink& sink) const;
 };
 
 }  // namespace erasure::sweep

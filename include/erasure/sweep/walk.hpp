@@ -31,6 +31,8 @@ class Foresight {
   virtual Rows bereaved(const catalog::Edge& edge, const Rows& rows) = 0;
   // Those that may no longer refer to their parent by this edge once it has ended.
   virtual Rows leaving(const catalog::Edge& edge, const Rows& rows) = 0;
+  // Whether `doomed` or `bereaved` may have left rows out.
+  virtual bool has_doubts() const = 0;
 };
 
 struct WalkOptions {
@@ -109,6 +111,7 @@ class Walk : pg::Pinned {
     bool has_acted = false;
     std::unique_ptr<KeySet> former_parents;
     size_t orphans_up_to = 0;
+    bool has_spared_parents = false;
   };
 
   // Rows as they were before a step's assignments.
@@ -140,11 +143,13 @@ class Walk : pg::Pinned {
   void update(const catalog::Edge* edge, const catalog::Step& step, const Rows& rows, const Keys* keys);
   void apply_entangled_steps(const catalog::Edge& edge, const std::vector<std::string>& columns,
                              const Rows& rows);
+  void wait_if_in_doubt(const catalog::Edge& edge, const std::vector<std::string>& columns) const;
   void make_tombstones();
 
   // walk_orphans.cpp
   void note_former_parents(const Rows& rows);
   void delete_orphans(const catalog::Edge& edge);
+  bool reconsider_spared_parents();
   Rows take_leaving(const catalog::Edge& edge, Rows& referrers);
   Rows unreferenced(const Rows& parents);
 
@@ -199,6 +204,7 @@ class Walk : pg::Pinned {
   bool lost_a_race_ = false;
   bool met_rewritten_row_ = false;
   bool ran_user_code_ = false;
+  bool took_orphans_ = false;
 };
 
 // What Walk::finish returned, if it found no blocker.

@@ -2,6 +2,7 @@
 // actions of one DELETE do: a key that dangles for a moment must not be checked until the walk is over.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_set>
@@ -21,8 +22,12 @@ class Writer : pg::Pinned {
   // The triggers of the foreign keys that the plan covers do not fire.
   Removed remove(const catalog::Plan& plan, const Rows& rows);
 
-  // The rows must be locked. Returns how many changed. `keys` are those that leave an array.
-  int64_t update(const catalog::Plan& plan, const Rows& rows, const catalog::Edge* edge,
+  struct Updated {
+    int64_t count = 0;
+    std::map<Oid, RowIds> moved;  // by their new partitions, where no chain of versions leads
+  };
+  // The rows must be locked. `keys` are those that leave an array.
+  Updated update(const catalog::Plan& plan, const Rows& rows, const catalog::Edge* edge,
                  const catalog::Step& step, const Keys* keys);
 
   void fire_triggers(const catalog::Plan& plan);
@@ -34,7 +39,7 @@ class Writer : pg::Pinned {
 
  private:
   int64_t execute(const catalog::Plan& plan, const Rows& rows, const Statement& statement,
-                  bool skips_key_triggers);
+                  bool skips_key_triggers, const ValuesSink& sink = {});
   void note_cascading_updates(const catalog::Plan& plan, Oid table, const std::vector<std::string>& columns);
 
   bool is_level_open_ = false;

@@ -1,0 +1,27 @@
+"""On random rules, an erasure ends as a model of the manual says, whole and in batches."""
+
+from test_sweep_property import seeds
+
+from schemas.app import subject_modes
+from schemas.random_rules import RandomRules
+
+
+@subject_modes
+@seeds(20)
+def test_rules_act_as_the_model(app, seed):
+    rules = RandomRules(seed)
+    rules.create(app)
+    expected = rules.after_erasing_ann()
+    if expected is None:
+        app.blocked()
+        return
+    planned = app.value("SELECT sum(rows) FROM erasure.plan('subject', 'ann') WHERE action = 'delete'")
+
+    operation = app.erase()
+
+    assert rules.read(app) == expected
+    deleted = sum(len(rows) - len(expected[name]) for name, rows in rules.rows.items())
+    assert (
+        app.value("SELECT rows_deleted FROM erasure.operations WHERE operation_id = %s", operation) == deleted
+    )
+    assert planned == deleted

@@ -1,0 +1,175 @@
+"""Seeded random tables with every kind of rule, and a model of what the manual says an erasure does."""
+
+import random
+from dataclasses import dataclass, field
+
+from psycopg import sql
+
+USERS = 3
+ROWS = 9
+CONDITIONS = {"flag": lambda row: row["flag"], "id < 4": lambda row: row["id"] < 4, None: lambda row: True}
+
+
+@dataclass
+class Step:
+    action: str
+    condition: str | None = None
+    # Constants, so that the order of two steps does not matter. Each step also adds one to `touched`.
+    assignments: dict = field(default_factory=dict)
+
+
+@dataclass
+class Edge:
+    child: str
+    column: str
+    parent: str
+    is_link: bool
+    steps: list = field(default_factory=list)
+    orphans: bool = False
+
+    def step_for(self, row):
+        return next(step for step in self.steps if CONDITIONS[step.condition](row))
+
+    def goes_with_parent(self):
+        return not self.orphans and all(step.action == "delete" for step in self.steps)
+
+
+class RandomRules:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        names = [f"table_{number}" for number in range(self.random.randint(2, 5))]
+        self.rows = {name: self._rows(ROWS) for name in names} | {"users": self._rows(USERS)}
+        self.partitioned = {name for name in names if self.chance(0.25)}
+        self.edges = []
+        for position, name in enumerate(names):
+            if position == 0 or self.chance(0.8):
+                self._add_edge(name, self.random.choice(["users", *names[:position]]))
+        for _ in range(self.random.randint(1, len(names) + 2)):
+            self._add_edge(
+                self.random.choice(["users", *names, *names]), self.random.choice(["users", *names, *names])
+            )
+        for edge in self.edges:
+            conditions = self.random.sample(["flag", "id < 4"], self.random.choice([0, 0, 0, 1, 2]))
+            edge.steps = [self._step(edge, condition) for condition in [*conditions, None]]
+            edge.orphans = edge.parent != "users" and self.chance(0.3)
+        self.random.shuffle(self.edges)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def _rows(self, count):
+        return {n: {"id": n, "flag": self.chance(0.5), "touched": 0} for n in range(1, count + 1)}
+
+    def _add_edge(self, child, parent):
+        edge = Edge(child, f"key_{len(self.edges)}", parent, parent in self.partitioned or self.chance(0.4))
+        density = self.random.choice([0.4, 0.8, 1])
+        for n, row in self.rows[child].items():
+            # Mostly a row of the same user, or little would be left and few parents would be orphans.
+            targets = [to for to in self.rows[parent] if to % USERS == n % USERS or self.chance(0.07)]
+            row[edge.column] = self.random.choice(targets) if self.chance(density) else None
+        self.edges.append(edge)
+
+    def _step(self, edge, condition):
+        weights = {"delete": 12 * (edge.child != "users"), "detach": 4, "anonymize": 3, "restrict": 0.3}
+        weights["retain"] = 0.7 * edge.is_link
+        step = Step(self.random.choices(list(weights), list(weights.values()))[0], condition)
+        if step.action in ("detach", "anonymize"):
+            if step.action == "detach" or not edge.is_link or self.chance(0.5):
+                step.assignments[edge.column] = None
+            if self.chance(0.4):
+                step.assignments["flag"] = False
+            if self.chance(0.3):
+                step.assignments[
+                    self.random.choice([e.column for e in self.edges if e.child == edge.child])
+                ] = None
+        return step
+
+    def create(self, app):
+        for name, rows in self.rows.items():
+            columns = [
+                f"{column} {'bool' if column == 'flag' else 'int'}" for column in rows[1] if column != "id"
+            ]
+            if name == "users":
+                app.execute(f"ALTER TABLE users ADD {', ADD '.join(columns)}; TRUNCATE users")
+            elif name in self.partitioned:
+                app.execute(f"""CREATE TABLE {name} (id int, {", ".join(columns)}) PARTITION BY LIST (flag);
+                                CREATE TABLE {name}_on PARTITION OF {name} FOR VALUES IN (true);
+                                CREATE TABLE {name}_off PARTITION OF {name} DEFAULT""")
+            else:
+                app.execute(f"CREATE TABLE {name} (id int PRIMARY KEY, {', '.join(columns)})")
+            values = [f"({', '.join(map(sql.quote, row.values()))})" for row in rows.values()]
+            app.execute(f"INSERT INTO {name} ({', '.join(rows[1])}) VALUES {', '.join(values)}")
+            if self.chance(0.25):
+                event = self.random.choice(["BEFORE DELETE", "AFTER DELETE", "BEFORE UPDATE", "AFTER UPDATE"])
+                app.trigger(name, event, "RETURN coalesce(NEW, OLD)")
+        app.setup("UPDATE users SET sub = (ARRAY['ann', 'bob', 'cy'])[id]")
+        for edge in self.edges:
+            self._declare(app, edge)
+
+    def _declare(self, app, edge):
+        if self.chance(0.5):
+            app.execute(f"CREATE INDEX ON {edge.child} ({edge.column})")
+        if edge.is_link:
+            app.link(edge.child, edge.column, edge.parent, "id")
+        else:
+            app.execute(f"ALTER TABLE {edge.child} ADD FOREIGN KEY ({edge.column}) REFERENCES {edge.parent}")
+        for number, step in enumerate(edge.steps):
+            options = {"condition": step.condition, "name": f"rule_{number}"}
+            if step.action in ("detach", "anonymize"):
+                given = [
+                    f"{column} = {sql.quote(value)}"
+                    for column, value in step.assignments.items()
+                    if (step.action, column) != ("detach", edge.column)
+                ]
+                options["assignments"] = ", ".join(["touched = touched + 1", *given])
+            if step.action == "retain":
+                options["legal_basis"] = "tax"
+            app.rule(edge.child, edge.column, step.action, **options)
+        if edge.orphans:
+            app.rule(edge.child, edge.column, "delete_orphaned_parent", name="orphans")
+
+    def read(self, app):
+        return {
+            name: {
+                row[0]: dict(zip(rows[1], row, strict=True)) for row in app.table(name, ", ".join(rows[1]))
+            }
+            for name, rows in self.rows.items()
+        }
+
+    def after_erasing_ann(self):
+        """The rows that are left, or None if the erasure is blocked."""
+        references = [
+            (edge, (edge.child, n), (edge.parent, row[edge.column]), edge.step_for(row))
+            for edge in self.edges
+            for n, row in self.rows[edge.child].items()
+            if row[edge.column] is not None
+        ]
+        gone = {("users", 1)}
+        while True:
+            reached = [(child, step) for _, child, parent, step in references if parent in gone]
+            cleared = {(child, column) for child, step in reached for column in step.assignments}
+            found = {child for child, step in reached if step.action == "delete"}
+            left, named = set(), set()
+            for edge, child, parent, _ in references:
+                if child in gone or (child, edge.column) in cleared:
+                    left |= {parent} if edge.orphans else set()
+                elif not edge.goes_with_parent():
+                    named.add(parent)
+            found |= left - named
+            if found <= gone:
+                break
+            gone |= found
+
+        if any(
+            step.action == "restrict" or (step.action == "retain" and child in gone)
+            for child, step in reached
+        ):
+            return None
+        result = {
+            name: {n: dict(row) for n, row in rows.items() if (name, n) not in gone}
+            for name, rows in self.rows.items()
+        }
+        for (name, n), step in reached:
+            if n in result[name] and step.action != "retain":
+                result[name][n] |= step.assignments | {"touched": result[name][n]["touched"] + 1}
+        return result
