@@ -15,12 +15,6 @@ constexpr size_t kMostLevels = 32;
 // 16 MB. More than that are listed in several passes, in address order.
 constexpr size_t kMostCandidates = size_t{1} << 21U;
 
-// Only a row that lets go of its parent is not found again when the parent goes.
-bool lets_go(const Edge& edge, const Step& step) {
-  return step.updates() && !edge.comparisons[0].child_is_array &&
-         catalog::overlap(catalog::assigned_by(edge, step), edge.child.columns);
-}
-
 // A person's subs go in the same slice as the person, or they could not be fenced.
 bool holds_subs(const Edge& edge) {
   const auto subjects = catalog::find_root(catalog::Scope::subject);

@@ -212,8 +212,9 @@ std::vector<Fate> fates(Relation table, const RowIds& rows, const Follow& follow
     }
     result[i] = {!change.by_us    ? Fate::Kind::live
                  : change.deleted ? Fate::Kind::deleted
+                 : change.moved   ? Fate::Kind::moved
                                   : Fate::Kind::rewritten,
-                 latest};
+                 RelationGetRelid(table), latest};
   }
   return result;
 }

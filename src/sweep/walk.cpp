@@ -50,9 +50,7 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step, bool follows_trig
   const bool stays = is_tombstoned(table);
   if (options_.is_dry ? options_.locks_rows : stays) {
     // An UPDATE would not wait for the FOR KEY SHARE of a child's writer; this lock does.
-    const LockTupleMode mode = options_.is_dry ? LockTupleShare : LockTupleExclusive;
-    if (!rows.is_remote())
-      rows = claim(rows, [&](const RowIds& ids) { return heap::lock(rows.leaf, ids, mode); }, false).first;
+    if (!rows.is_remote()) rows = lock(rows, options_.is_dry ? LockTupleShare : LockTupleExclusive);
   } else if (!options_.is_dry && !rows.is_remote()) {
     rows = remove(rows, edge, follows_triggers);
   }
@@ -112,13 +110,13 @@ void Walk::spare_others(Rows& rows, const Edge* edge, const Step* step) {
 }
 
 Rows Walk::remove(const Rows& rows, const Edge* edge, bool follows_triggers) {
-  const auto attempt = [&](const RowIds& ids) {
-    Writer::Removed removed = writer_.remove(*plan_, rows.with(ids));
+  const auto attempt = [&](const Rows& latest) {
+    Writer::Removed removed = writer_.remove(*plan_, latest);
     block_survivors(rows.table->oid, edge, removed.survivors.size());
     return std::move(removed.lost);
   };
   // A row that a trigger deleted still has to pass on its keys: the server knows nothing of links.
-  return claim(rows, attempt, true, follows_triggers).first;
+  return claim(rows, attempt, true, follows_triggers);
 }
 
 void Walk::pass_on(const Rows& rows) {
@@ -272,18 +270,17 @@ bool Walk::run_round() {
 // The next round sees what this one did, so the rows that stay are known by their new addresses.
 void Walk::start_next_round() {
   const auto follow = [&](Oid table, RowSets& sets) {
-    size_t deleted = 0;
-    for (auto& [leaf, set] : sets) {
-      const OpenTable& opened = reader_.open(table);
-      if (opened.is_remote) continue;
-      RowIds rows = std::exchange(set, {}).to_vector();
-      put_in_page_order(rows);
-      for (const heap::Fate& fate : heap::fates(opened.leaves.at(leaf).get(), rows, heap::follow_all)) {
-        set.insert(fate.latest);
+    int64_t deleted = 0;
+    if (sets.empty() || reader_.open(table).is_remote) return deleted;
+    for (const auto& [leaf, set] : std::exchange(sets, {})) {
+      Rows rows = Rows::none(reader_.open(table)).with(leaf, set.to_vector());
+      put_in_page_order(rows.ids);
+      for (const heap::Fate& fate : writer_.fates(rows, heap::follow_all)) {
+        sets[fate.leaf].insert(fate.latest);
         if (fate.kind == heap::Fate::Kind::deleted) ++deleted;
       }
     }
-    return static_cast<int64_t>(deleted);
+    return deleted;
   };
   for (auto& [table, state] : tables_) {
     if (is_tombstoned(table)) follow(table, state.taken);

@@ -14,16 +14,17 @@ bool keeps_rows(const Edge& edge) {
   return edge.may(Action::detach) || edge.may(Action::anonymize) || edge.may(Action::retain);
 }
 
-bool reads_any(const Edge& edge, const std::vector<std::string>& columns) {
-  return catalog::overlap(edge.child.columns, columns) || conditions_read_any(edge, columns);
-}
-
 }  // namespace
 
 bool conditions_read_any(const Edge& edge, const std::vector<std::string>& columns) {
   const auto reads = [&](const Step& step) { return catalog::overlap(step.condition.columns, columns); };
   return catalog::overlap(edge.condition.columns, columns) || std::ranges::any_of(edge.steps, reads) ||
          std::ranges::any_of(edge.orphan_rules, reads);
+}
+
+bool lets_go(const Edge& edge, const Step& step) {
+  return step.updates() && !edge.comparisons[0].child_is_array &&
+         catalog::overlap(catalog::assigned_by(edge, step), edge.child.columns);
 }
 
 void Walk::keep_all() {
@@ -86,14 +87,16 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
       edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
 
   check_turn(rows);
-  if (edge != nullptr) wait_if_in_doubt(*edge, columns);
 
   Rows changed = rows;
-  RowIds latest;
   if (!options_.is_dry && !rows.is_remote()) {
-    const auto lock = [&](const RowIds& ids) { return heap::lock(rows.leaf, ids, LockTupleNoKeyExclusive); };
-    std::tie(changed, latest) = claim(rows, lock, false);
-    if (latest.empty()) return;
+    const auto attempt = [&](const Rows& latest) {
+      RowIds lost = heap::lock(latest.leaf, latest.ids, LockTupleNoKeyExclusive);
+      assign(edge, step, latest.with(without(latest.ids, lost)), keys);
+      return lost;
+    };
+    changed = claim(rows, attempt, false);
+    if (changed.ids.empty()) return;
   }
   // A remote row's old values can be read only before it changes.
   if (edge != nullptr) {
@@ -106,54 +109,51 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
       count(table, edge, step.action, step.legal_basis, add_new(uncounted, state_of(table).counted));
     edges_[edge->id].has_acted = true;
   }
-  if (!options_.is_dry) {
-    const int64_t remote_rows = rows.is_remote() ? reader_.count(rows) : 0;
-    const Writer::Updated updated = writer_.update(*plan_, rows.with(latest), edge, step, keys);
-    if (rows.is_remote()) {
-      block_survivors(table, edge, std::max<int64_t>(remote_rows - updated.count, 0));
-    } else {
-      const auto fates = heap::fates(rows.leaf, latest, heap::follow_none);
-      block_survivors(table, edge, std::ranges::count(fates, heap::Fate::Kind::live, &heap::Fate::kind));
-      if (!step.assignments.empty()) updates_.push_back({edge, &step, rows.with(std::move(latest))});
+  if (!rows.is_remote()) {
+    const Oid leaf = RelationGetRelid(rows.leaf);
+    for (const int id : plan_->table(table).references) {
+      if (catalog::overlap(plan_->edges[id].child.columns, columns))
+        edges_[id].repointed[leaf].insert_all(changed.ids);
     }
-    for (const auto& [leaf, ids] : updated.moved) {
-      state_of(table).counted[leaf].insert_all(ids);
-      if (edge != nullptr) edges_[edge->id].settled[leaf].insert_all(ids);
-    }
+    if (edge != nullptr) edges_[edge->id].settled[leaf].insert_all(changed.ids);
+  } else if (!options_.is_dry) {
+    assign(edge, step, rows, keys);
   }
-  if (rows.is_remote()) return;
-
-  const Oid leaf = RelationGetRelid(rows.leaf);
-  for (const int id : plan_->table(table).references) {
-    if (catalog::overlap(plan_->edges[id].child.columns, columns))
-      edges_[id].repointed[leaf].insert_all(changed.ids);
-  }
-  if (edge == nullptr) return;
-  edges_[edge->id].settled[leaf].insert_all(changed.ids);
-  if (options_.foresight != nullptr) apply_entangled_steps(*edge, columns, changed);
+  if (edge != nullptr) apply_entangled_steps(*edge, columns, changed);
 }
 
-// The update could cut a path by which the rows go, and that the batch has not been able to follow.
-void Walk::wait_if_in_doubt(const Edge& edge, const std::vector<std::string>& columns) const {
-  if (options_.left_to_last == nullptr || !options_.foresight->has_doubts()) return;
-  for (const int id : plan_->table(edge.child.table).references) {
-    const Edge& other = plan_->edges[id];
-    if (&other != &edge && other.may(Action::remove) && reads_any(other, columns)) throw NotYet();
-  }
+void Walk::assign(const Edge* edge, const Step& step, const Rows& locked, const Keys* keys) {
+  if (locked.is_known_empty()) return;
+  const int64_t expected = reader_.count(locked);
+  const int64_t updated = writer_.update(*plan_, locked, edge, step, keys);
+  if (locked.is_remote())
+    return block_survivors(locked.table->oid, edge, std::max<int64_t>(expected - updated, 0));
+  const auto fates = heap::fates(locked.leaf, locked.ids, heap::follow_none);
+  block_survivors(locked.table->oid, edge,
+                  std::ranges::count(fates, heap::Fate::Kind::live, &heap::Fate::kind));
+  if (!step.assignments.empty()) updates_.push_back({edge, &step, locked});
 }
 
-// A later batch could no longer tell that another edge reaches these rows, so its step is due now.
+// A later batch would find another edge's key or conditions changed, so that edge's step is due now. If it
+// cannot be done once and for all, the rows wait.
 void Walk::apply_entangled_steps(const Edge& edge, const std::vector<std::string>& columns,
                                  const Rows& rows) {
+  if (options_.left_to_last == nullptr) return;
   for (const int id : plan_->table(edge.child.table).references) {
     const Edge& other = plan_->edges[id];
-    if (&other == &edge || !keeps_rows(other) || !reads_any(other, columns) ||
-        other.comparisons[0].child_is_array)
+    const bool cuts_key = catalog::overlap(other.child.columns, columns);
+    if (&other == &edge || !plan_->table(other.parent.table).deletable ||
+        (!cuts_key && !conditions_read_any(other, columns)))
       continue;
     Rows due = rows;
     drop(due, edges_[id].settled);
-    reader_.classify(other, options_.foresight->bereaved(other, due), [&](const Step& step, Rows some) {
-      if (step.updates()) keep(other, step, std::move(some));
+    const Rows bereaved = options_.foresight->bereaved(other, due);
+    if (rows.is_remote() || options_.foresight->has_doubts()) throw NotYet();
+    reader_.classify(other, bereaved, [&](const Step& step, Rows some) {
+      if (step.action == Action::undecided && cuts_key) return;
+      const bool ends_here = cuts_key && step.updates() && !other.comparisons[0].child_is_array;
+      if (!ends_here && !lets_go(other, step)) throw NotYet();
+      keep(other, step, std::move(some));
     });
   }
 }

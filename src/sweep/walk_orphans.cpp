@@ -58,10 +58,7 @@ void Walk::delete_orphans(const Edge& edge) {
                        "Drop its delete_orphaned_parent rule.");
         }
         // The lock waits for anyone who is adding a reference, and only then do we look.
-        const auto lock = [&](const RowIds& ids) {
-          return heap::lock(parents.leaf, ids, LockTupleExclusive);
-        };
-        if (!options_.is_dry) parents = claim(parents, lock, false).first;
+        if (!options_.is_dry) parents = lock(parents, LockTupleExclusive);
         Rows orphans = unreferenced(parents);
         if (orphans.ids.size() < parents.ids.size()) state.has_spared_parents = true;
         if (!orphans.ids.empty()) took_orphans_ = true;

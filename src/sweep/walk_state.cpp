@@ -88,31 +88,44 @@ Rows Walk::latest_versions(const Rows& rows) {
   return latest;
 }
 
-std::pair<Rows, RowIds> Walk::claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
-                                    bool keeps_deleted, bool follows_triggers) {
+Rows Walk::claim(const Rows& rows, const std::function<RowIds(const Rows&)>& attempt, bool keeps_deleted,
+                 bool follows_triggers) {
   using Kind = heap::Fate::Kind;
-  const std::vector<heap::Fate> fates = heap::fates(
-      rows.leaf, rows.ids, [&](CommandId command) { return follows_triggers || writer_.is_own(command); });
-  RowIds latest;
-  latest.reserve(fates.size());
+  const std::vector<heap::Fate> fates =
+      writer_.fates(rows, [&](CommandId command) { return follows_triggers || writer_.is_own(command); });
+  const Oid home = RelationGetRelid(rows.leaf);
+  std::map<Oid, RowIds> latest;
+  RowIds& at_home = latest[home];
+  at_home.reserve(fates.size());
   for (const heap::Fate& fate : fates) {
-    if (fate.kind == Kind::live) latest.push_back(fate.latest);
+    if (fate.kind == Kind::live) (fate.leaf == home ? at_home : latest[fate.leaf]).push_back(fate.latest);
     // It may belong to someone else by now. The next round sees it as it is.
-    if (fate.kind == Kind::rewritten) met_rewritten_row_ = true;
+    if (fate.is_changed()) met_rewritten_row_ = true;
   }
-  put_in_page_order(latest);
-  const RowIds lost = attempt(latest);
-  if (lost.empty() && latest.size() == fates.size()) return {rows, std::move(latest)};
+  size_t won = 0;
+  std::map<Oid, RowIds> lost;
+  for (auto& [leaf, ids] : latest) {
+    if (ids.empty()) continue;
+    put_in_page_order(ids);
+    won += ids.size();
+    lost[leaf] = attempt(rows.with(leaf, std::move(ids)));
+    won -= lost[leaf].size();
+    if (!lost[leaf].empty()) lost_a_race_ = true;
+  }
+  if (won == fates.size()) return rows;
 
-  if (!lost.empty()) lost_a_race_ = true;
   RowIds held;
   for (size_t i = 0; i < fates.size(); ++i) {
-    if (fates[i].kind == Kind::live ? !std::ranges::binary_search(lost, fates[i].latest)
+    if (fates[i].kind == Kind::live ? !std::ranges::binary_search(lost[fates[i].leaf], fates[i].latest)
                                     : fates[i].kind == Kind::deleted && keeps_deleted) {
       held.push_back(rows.ids[i]);
     }
   }
-  return {rows.with(std::move(held)), without(latest, lost)};
+  return rows.with(std::move(held));
+}
+
+Rows Walk::lock(const Rows& rows, LockTupleMode mode) {
+  return claim(rows, [&](const Rows& latest) { return heap::lock(latest.leaf, latest.ids, mode); }, false);
 }
 
 void Walk::count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,

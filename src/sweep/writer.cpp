@@ -106,7 +106,7 @@ Writer::Removed Writer::remove(const Plan& plan, const Rows& rows) {
   for (auto first = locked.begin(); first != locked.end(); first += step) {
     const RowIds some(first, first + step);
     const auto fates = [&] { return heap::fates(rows.leaf, some, heap::follow_none); };
-    if (first != locked.begin() && fates()[0].kind == heap::Fate::Kind::rewritten) {
+    if (first != locked.begin() && fates()[0].is_changed()) {
       removed.lost.push_back(some[0]);
       continue;
     }
@@ -120,8 +120,8 @@ Writer::Removed Writer::remove(const Plan& plan, const Rows& rows) {
   return removed;
 }
 
-Writer::Updated Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* edge,
-                               const catalog::Step& step, const Keys* keys) {
+int64_t Writer::update(const Plan& plan, const Rows& rows, const catalog::Edge* edge,
+                       const catalog::Step& step, const Keys* keys) {
   const pg::ScratchMemory scratch;
   const std::vector<std::string> cleared =
       edge != nullptr ? catalog::cleared_by(*edge, step) : std::vector<std::string>();
@@ -150,12 +150,34 @@ Writer::Updated Writer::update(const Plan& plan, const Rows& rows, const catalog
     has_run_user_code_ = true;
   }
   note_cascading_updates(plan, rows.table->oid, columns);
-  Updated updated;
-  updated.count = execute(plan, rows, statement, false, [&](const Datum* values, const bool* /*nulls*/) {
-    const Oid leaf = DatumGetObjectId(values[0]);
-    if (leaf != RelationGetRelid(rows.leaf)) updated.moved[leaf].push_back(address_in(values[1]));
-  });
-  return updated;
+  std::vector<Place> arrivals;
+  const int64_t count =
+      execute(plan, rows, statement, false, [&](const Datum* values, const bool* /*nulls*/) {
+        const Oid leaf = DatumGetObjectId(values[0]);
+        if (leaf != RelationGetRelid(rows.leaf)) arrivals.emplace_back(leaf, address_in(values[1]));
+      });
+  if (!arrivals.empty()) note_moves(rows, arrivals);
+  return count;
+}
+
+// A statement by address takes its rows in page order, so they arrive in the order in which they left.
+void Writer::note_moves(const Rows& rows, const std::vector<Place>& arrivals) {
+  std::vector<heap::Fate> left = heap::fates(rows.leaf, rows.ids, heap::follow_none);
+  std::erase_if(left, [](const heap::Fate& fate) { return fate.kind != heap::Fate::Kind::moved; });
+  if (left.size() != arrivals.size()) return;
+  for (size_t i = 0; i < left.size(); ++i) moves_[{left[i].leaf, left[i].latest}] = arrivals[i];
+}
+
+std::vector<heap::Fate> Writer::fates(const Rows& rows, const heap::Follow& follow) const {
+  std::vector<heap::Fate> result = heap::fates(rows.leaf, rows.ids, follow);
+  if (moves_.empty()) return result;
+  for (heap::Fate& fate : result) {
+    while (fate.kind == heap::Fate::Kind::moved && moves_.contains({fate.leaf, fate.latest})) {
+      const auto [leaf, row] = moves_.at({fate.leaf, fate.latest});
+      fate = heap::fates(rows.table->leaves.at(leaf).get(), {row}, follow)[0];
+    }
+  }
+  return result;
 }
 
 // ON UPDATE actions queue their tables' triggers at this level too.

@@ -20,7 +20,7 @@ def test_rules_act_as_the_model(app, seed):
     operation = app.erase()
 
     assert rules.read(app) == expected
-    deleted = sum(len(rows) - len(expected[name]) for name, rows in rules.rows.items())
+    deleted = sum(map(len, rules.rows.values())) - len(expected)
     assert (
         app.value("SELECT rows_deleted FROM erasure.operations WHERE operation_id = %s", operation) == deleted
     )

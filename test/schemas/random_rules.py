@@ -37,21 +37,22 @@ class Edge:
 class RandomRules:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        names = [f"table_{number}" for number in range(self.random.randint(2, 5))]
+        names = [f"table_{number}" for number in range(self.random.randint(2, 4))]
         self.rows = {name: self._rows(ROWS) for name in names} | {"users": self._rows(USERS)}
         self.partitioned = {name for name in names if self.chance(0.25)}
         self.edges = []
         for position, name in enumerate(names):
             if position == 0 or self.chance(0.8):
                 self._add_edge(name, self.random.choice(["users", *names[:position]]))
-        for _ in range(self.random.randint(1, len(names) + 2)):
+        for _ in range(self.random.randint(2, 2 * len(names))):
             self._add_edge(
                 self.random.choice(["users", *names, *names]), self.random.choice(["users", *names, *names])
             )
+        orphaning = self.random.choice([0, 0.2, 0.6])
         for edge in self.edges:
-            conditions = self.random.sample(["flag", "id < 4"], self.random.choice([0, 0, 0, 1, 2]))
+            conditions = self.random.sample(["flag", "id < 4"], self.random.choice([0, 0, 1, 1, 2]))
             edge.steps = [self._step(edge, condition) for condition in [*conditions, None]]
-            edge.orphans = edge.parent != "users" and self.chance(0.3)
+            edge.orphans = edge.parent != "users" and self.chance(orphaning)
         self.random.shuffle(self.edges)
 
     def chance(self, probability):
@@ -70,13 +71,13 @@ class RandomRules:
         self.edges.append(edge)
 
     def _step(self, edge, condition):
-        weights = {"delete": 12 * (edge.child != "users"), "detach": 4, "anonymize": 3, "restrict": 0.3}
-        weights["retain"] = 0.7 * edge.is_link
+        deleting = 0 if edge.child == "users" else 16 if edge.parent == "users" else 4
+        weights = {"delete": deleting, "detach": 3, "anonymize": 3, "restrict": 0.1, "retain": edge.is_link}
         step = Step(self.random.choices(list(weights), list(weights.values()))[0], condition)
         if step.action in ("detach", "anonymize"):
             if step.action == "detach" or not edge.is_link or self.chance(0.5):
                 step.assignments[edge.column] = None
-            if self.chance(0.4):
+            if self.chance(0.6):
                 step.assignments["flag"] = False
             if self.chance(0.3):
                 step.assignments[
@@ -130,10 +131,9 @@ class RandomRules:
 
     def read(self, app):
         return {
-            name: {
-                row[0]: dict(zip(rows[1], row, strict=True)) for row in app.table(name, ", ".join(rows[1]))
-            }
+            (name, row[0]): dict(zip(rows[1], row, strict=True))
             for name, rows in self.rows.items()
+            for row in app.table(name, ", ".join(rows[1]))
         }
 
     def after_erasing_ann(self):
@@ -165,11 +165,8 @@ class RandomRules:
             for child, step in reached
         ):
             return None
-        result = {
-            name: {n: dict(row) for n, row in rows.items() if (name, n) not in gone}
-            for name, rows in self.rows.items()
-        }
-        for (name, n), step in reached:
-            if n in result[name] and step.action != "retain":
-                result[name][n] |= step.assignments | {"touched": result[name][n]["touched"] + 1}
-        return result
+        result = {(name, n): dict(row) for name, rows in self.rows.items() for n, row in rows.items()}
+        for child, step in reached:
+            if step.action != "retain":
+                result[child] |= step.assignments | {"touched": result[child]["touched"] + 1}
+        return {place: row for place, row in result.items() if place not in gone}

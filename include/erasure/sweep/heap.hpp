@@ -45,10 +45,14 @@ struct Fate {
   enum class Kind : uint8_t {
     live,
     deleted,
-    rewritten  // by a command that is not to be followed, or moved to another partition
+    rewritten,  // by a command that is not to be followed
+    moved       // to another partition, where no chain of versions leads
   };
   Kind kind;
+  Oid leaf;
   RowId latest;
+
+  bool is_changed() const { return kind == Kind::rewritten || kind == Kind::moved; }
 };
 using Follow = std::function<bool(CommandId)>;
 inline bool follow_all(CommandId /*command*/) {

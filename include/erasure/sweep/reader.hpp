@@ -55,6 +55,9 @@ struct Rows {
   // Only a statement can tell whether remote rows exist.
   bool is_known_empty() const { return !is_remote() && ids.empty(); }
   Rows with(RowIds others) const { return {table, view, leaf, std::move(others), where}; }
+  Rows with(Oid other_leaf, RowIds others) const {
+    return {table, view, table->leaves.at(other_leaf).get(), std::move(others), where};
+  }
 };
 
 using RowsVisitor = std::function<void(Rows)>;

@@ -61,6 +61,9 @@ CommandId new_baseline();
 
 bool conditions_read_any(const catalog::Edge& edge, const std::vector<std::string>& columns);
 
+// Only a row that lets go of its parent is not found again when the parent goes.
+bool lets_go(const catalog::Edge& edge, const catalog::Step& step);
+
 class Walk : pg::Pinned {
  public:
   Walk(catalog::PlanPtr plan, Reader& reader, Writer& writer, WalkOptions options);
@@ -141,9 +144,9 @@ class Walk : pg::Pinned {
   void keep_all();
   void retain(const catalog::Edge& edge, const catalog::Step& step, const Rows& rows);
   void update(const catalog::Edge* edge, const catalog::Step& step, const Rows& rows, const Keys* keys);
+  void assign(const catalog::Edge* edge, const catalog::Step& step, const Rows& locked, const Keys* keys);
   void apply_entangled_steps(const catalog::Edge& edge, const std::vector<std::string>& columns,
                              const Rows& rows);
-  void wait_if_in_doubt(const catalog::Edge& edge, const std::vector<std::string>& columns) const;
   void make_tombstones();
 
   // walk_orphans.cpp
@@ -176,9 +179,11 @@ class Walk : pg::Pinned {
   int64_t count_outside(Rows rows, const RowSets& sets) const;
   // What this transaction's updates have made of the rows, unless it has deleted them.
   static Rows latest_versions(const Rows& rows);
-  // Those of `rows` whose latest version this transaction now holds, and those versions.
-  std::pair<Rows, RowIds> claim(const Rows& rows, const std::function<RowIds(const RowIds&)>& attempt,
-                                bool keeps_deleted, bool follows_triggers = false);
+  // Those of `rows` whose latest version this transaction now holds. `attempt` gets those versions, a
+  // partition at a time, and returns the ones that it lost.
+  Rows claim(const Rows& rows, const std::function<RowIds(const Rows&)>& attempt, bool keeps_deleted,
+             bool follows_triggers = false);
+  Rows lock(const Rows& rows, LockTupleMode mode);
   void count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,
              int64_t rows);
   void feed_taps(const Rows& rows, catalog::Action action);

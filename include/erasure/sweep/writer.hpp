@@ -22,12 +22,8 @@ class Writer : pg::Pinned {
   // The triggers of the foreign keys that the plan covers do not fire.
   Removed remove(const catalog::Plan& plan, const Rows& rows);
 
-  struct Updated {
-    int64_t count = 0;
-    std::map<Oid, RowIds> moved;  // by their new partitions, where no chain of versions leads
-  };
-  // The rows must be locked. `keys` are those that leave an array.
-  Updated update(const catalog::Plan& plan, const Rows& rows, const catalog::Edge* edge,
+  // The rows must be locked. Returns how many changed. `keys` are those that leave an array.
+  int64_t update(const catalog::Plan& plan, const Rows& rows, const catalog::Edge* edge,
                  const catalog::Step& step, const Keys* keys);
 
   void fire_triggers(const catalog::Plan& plan);
@@ -36,8 +32,13 @@ class Writer : pg::Pinned {
 
   // Whether the sweep's own update made this version of a row.
   bool is_own(CommandId command) const { return commands_.contains(command); }
+  // As heap::fates, but it follows the rows that those updates moved to another partition.
+  std::vector<heap::Fate> fates(const Rows& rows, const heap::Follow& follow) const;
 
  private:
+  using Place = std::pair<Oid, RowId>;
+
+  void note_moves(const Rows& rows, const std::vector<Place>& arrivals);
   int64_t execute(const catalog::Plan& plan, const Rows& rows, const Statement& statement,
                   bool skips_key_triggers, const ValuesSink& sink = {});
   void note_cascading_updates(const catalog::Plan& plan, Oid table, const std::vector<std::string>& columns);
@@ -46,6 +47,7 @@ class Writer : pg::Pinned {
   bool has_run_user_code_ = false;
   std::set<Oid> changed_tables_;
   std::unordered_set<CommandId> commands_;
+  std::map<Place, Place> moves_;
 };
 
 // Whether deleting from this table runs a trigger or a rule of the user's.
