@@ -76,6 +76,7 @@ Survey survey() {
   for (const pg::Row& row :
        pg::query("SELECT relation::oid FROM erasure.store_resource_entries WHERE relation IS NOT NULL")) {
     add_leaves(row[0].oid(), found.deleting);
+    for (const Oid heir : catalog::descendants(row[0].oid(), NoLock)) add_leaves(heir, found.deleting);
   }
   found.wanted.insert(found.deleting.begin(), found.deleting.end());
   // So that ensure_guards hears of a guard that is dropped.

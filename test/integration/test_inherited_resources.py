@@ -70,3 +70,13 @@ def test_a_retention_policy_expires_the_childrens_rows(app, store):
     app.execute("CALL erasure.run_due()")
     assert paths(app) == ["shared", "theirs"]
     assert store.objects == {"shared", "theirs"}
+
+
+def test_a_purge_function_takes_the_objects_of_a_childs_rows(app, store):
+    by_keys(app, source="uploads.path")
+    app.execute("""
+        CREATE FUNCTION tidy(text, text, int) RETURNS text LANGUAGE sql AS
+          $$ DELETE FROM uploads WHERE workspace_id = 1; SELECT 'done' $$;
+        SELECT erasure.register_participant('tracker', purge => 'tidy(text, text, int)')""")
+    delete(app, 1).finish()
+    assert store.objects == {"shared", "theirs"}
