@@ -107,7 +107,7 @@ def test_run_due_keeps_to_its_budget_and_leaves_the_session_as_it_was(plain_db):
     run = "DO $$ BEGIN CALL erasure.run_due('300 ms'); PERFORM count(*) FROM items; END $$"
     wait_until(lambda: db.execute(run) and db.count("items") < 100000)
     # Each row sleeps for a millisecond, so no machine gets this far in the time.
-    assert db.count("items") > 95000
+    assert db.count("items") > 99000
     assert db.row("SELECT status, attempts FROM erasure.jobs WHERE operation_id = %s", deleted) == (
         "pending",
         0,
