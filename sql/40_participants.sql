@@ -19,9 +19,12 @@ CREATE TABLE erasure.table_resource_entries (
   on_reset text NOT NULL CHECK (on_reset IN ('keep', 'clear')),
   condition text,
   drains boolean NOT NULL,
-  search_path text NOT NULL
+  search_path text NOT NULL,
+  detached erasure.stored_table[] NOT NULL DEFAULT '{}'
 );
 COMMENT ON TABLE erasure.table_resource_entries IS 'Internal: participants'' tables; see erasure.resources';
+COMMENT ON COLUMN erasure.table_resource_entries.detached IS
+  'Former partitions and inheritance children, which it still covers. So do stores and policies.';
 
 CREATE TABLE erasure.store_resource_entries (
   id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
@@ -32,7 +35,8 @@ CREATE TABLE erasure.store_resource_entries (
   relation erasure.stored_table,
   relation_name text,
   key_expression text,
-  search_path text NOT NULL
+  search_path text NOT NULL,
+  detached erasure.stored_table[] NOT NULL DEFAULT '{}'
 );
 COMMENT ON TABLE erasure.store_resource_entries IS 'Internal: participants'' stores; see erasure.resources';
 COMMENT ON COLUMN erasure.store_resource_entries.relation IS 'The table that a keys_from target reads.';
@@ -42,7 +46,8 @@ CREATE TABLE erasure.retention_entries (
   relation erasure.stored_table,
   relation_name text NOT NULL,
   condition text NOT NULL,
-  search_path text NOT NULL
+  search_path text NOT NULL,
+  detached erasure.stored_table[] NOT NULL DEFAULT '{}'
 );
 COMMENT ON TABLE erasure.retention_entries IS 'Internal: retention policies; see erasure.retention_policies';
 

@@ -44,6 +44,10 @@ constexpr std::array kMentions{
     Mention{"export_entries", "relation", "column_name", Mention::Kind::column, false},
 };
 
+// These keep a list of the tables that have left theirs.
+constexpr std::array kCoveringEntries{"table_resource_entries", "store_resource_entries",
+                                      "retention_entries"};
+
 std::string entries_of(const Mention& mention) {
   return std::string("erasure.") + mention.entries;
 }
@@ -216,6 +220,25 @@ void copy_entries(Oid ancestor, Oid table) {
             parameters);
 }
 
+void keep_covering(Oid table, const std::vector<Oid>& ancestors) {
+  for (const char* entries : kCoveringEntries) {
+    pg::query(std::string("UPDATE erasure.") + entries +
+                  " SET detached = detached::oid[] || $1 "
+                  "WHERE (relation::oid || detached::oid[]) && $2 AND $1 <> ALL (detached::oid[])",
+              {table, ancestors});
+  }
+}
+
+void stop_covering(const std::vector<Oid>& tables) {
+  for (const char* entries : kCoveringEntries) {
+    if (!OidIsValid(pg::extension_relation(entries))) continue;
+    pg::query(std::string("UPDATE erasure.") + entries +
+                  " SET detached = ARRAY(SELECT unnest(detached::oid[]) EXCEPT SELECT unnest($1)) "
+                  "WHERE detached::oid[] && $1",
+              {tables});
+  }
+}
+
 // A table and all that it inherits from, nearest first.
 std::vector<Oid> lineage_of(Oid table) {
   std::vector<Oid> tables{table};
@@ -259,13 +282,14 @@ void after_column_dropped(Oid table, const std::string& name) {
   follow_column(table, name, {});
 }
 
-// A foreign key stays on a table that leaves its parent, and so do links and rules. The copies go
-// quietly with the table, which is most often dropped next.
+// A foreign key stays on a table that leaves its parent, and so do links, rules, resources and policies.
+// The copies go quietly with the table, which is most often dropped next.
 void after_table_detached(Oid table, Oid former_parent) {
   const std::vector<Oid> ancestors = lineage_of(former_parent);
   drop_copies({table});
   for (const Oid ancestor : ancestors) copy_entries(ancestor, table);
   record_detached_table(table, ancestors);
+  keep_covering(table, ancestors);
 }
 
 // A copy gives way to the same link or rule of the new parent. Any other goes stale.
@@ -287,6 +311,7 @@ void after_table_attached(Oid table) {
 void after_tables_dropped(const std::vector<Oid>& tables) {
   drop_copies(tables);
   forget_tables(tables);
+  stop_covering(tables);
   for (const Mention& mention : kMentions) {
     if (!OidIsValid(pg::extension_relation(mention.entries))) continue;
     const std::string column = mention.table;

@@ -73,8 +73,8 @@ Survey survey() {
     for (const auto& [table, references] : layout->references) add_leaves(table, found.wanted);
     if (layout->root != nullptr) add_leaves(layout->root->table, found.deleting);
   }
-  for (const pg::Row& row :
-       pg::query("SELECT relation::oid FROM erasure.store_resource_entries WHERE relation IS NOT NULL")) {
+  for (const pg::Row& row : pg::query("SELECT c.oid FROM erasure.store_resource_entries "
+                                      "JOIN pg_class c ON c.oid = ANY (relation::oid || detached::oid[])")) {
     add_leaves(row[0].oid(), found.deleting);
     for (const Oid heir : catalog::descendants(row[0].oid(), NoLock)) add_leaves(heir, found.deleting);
   }

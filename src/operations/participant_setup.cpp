@@ -153,10 +153,11 @@ void add_table_resource(const NewTableResource& resource) {
   const std::string name = pg::table_name(table);
   const pg::Value condition = pg::Value::text_or_null(resource.condition);
 
-  pg::query(
+  const pg::Result earlier = pg::query(
       "DELETE FROM erasure.table_resource_entries WHERE participant = $1 "
-      "AND (relation::oid = $2 OR (relation IS NULL AND relation_name = $3))",
+      "AND (relation::oid = $2 OR (relation IS NULL AND relation_name = $3)) RETURNING detached::oid[]",
       {resource.participant, table, name});
+  const pg::Value detached = earlier.empty() ? pg::Value(std::vector<Oid>()) : earlier.rows[0][0];
   const pg::Value rival =
       pg::query(
           "SELECT min(t.participant) FROM erasure.table_resource_entries t "
@@ -173,9 +174,9 @@ void add_table_resource(const NewTableResource& resource) {
   if (!condition.is_null()) catalog::parse_condition(table, resource.condition, search_path);
   const pg::Result added = pg::query(
       "INSERT INTO erasure.table_resource_entries (participant, relation, relation_name, on_reset, "
-      "condition, "
-      "drains, search_path) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
-      {resource.participant, table, name, resource.on_reset, condition, resource.drains, search_path});
+      "condition, drains, search_path, detached) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id",
+      {resource.participant, table, name, resource.on_reset, condition, resource.drains, search_path,
+       detached});
   check_result(scope, added.scalar().text());
   fence::refresh_guards();
 }

@@ -88,7 +88,7 @@ class Loader {
     std::vector<std::tuple<Participant*, Oid, TableResource>> inherited;
     for (const pg::Row& row : pg::query(
              "SELECT participant, id, on_reset = 'clear', relation::oid, relation_name, condition, drains, "
-             "search_path FROM erasure.table_resource_entries ORDER BY relation_name")) {
+             "search_path, detached::oid[] FROM erasure.table_resource_entries ORDER BY relation_name")) {
       const auto owner = by_name_.find(row[0].text());
       if (owner == by_name_.end()) continue;
       TableResource& table = owner->second.tables.emplace_back();
@@ -109,7 +109,7 @@ class Loader {
               catalog::parse_condition(resource.share.table, row[5].text(), row[7].text());
         };
         narrow(table);
-        for (const Oid heir : heirs_of(table.share.table)) {
+        for (const Oid heir : heirs_of(table.share.table, row[8])) {
           if (!has_edge_to_root(heir)) continue;
           TableResource copy = table;
           copy.share.table = heir;
@@ -125,7 +125,8 @@ class Loader {
       const auto is_nearer = [&](Oid other) {
         return claimed.contains(other) && (other == heir || catalog::contains(heirs_of(other), heir));
       };
-      if (std::ranges::none_of(heirs_of(from), is_nearer)) participant->tables.push_back(std::move(table));
+      if (!claimed.contains(heir) && std::ranges::none_of(heirs_of(from), is_nearer))
+        participant->tables.push_back(std::move(table));
     }
   }
 
@@ -149,7 +150,7 @@ class Loader {
   void read_stores() {
     for (const pg::Row& row : pg::query(
              "SELECT participant, id, on_reset = 'clear', service, s.kind, target::text, relation::oid, "
-             "relation_name, key_expression, search_path, btrim(target->>'bucket') "
+             "relation_name, key_expression, search_path, btrim(target->>'bucket'), detached::oid[] "
              "FROM erasure.store_resource_entries LEFT JOIN erasure.service_settings s ON s.name = service "
              "ORDER BY service, target::text")) {
       const auto owner = by_name_.find(row[0].text());
@@ -165,7 +166,8 @@ class Loader {
           store.place = row[10].text() + "/" + store.service;
           store.keys->table = existing_table(row[6], row[7].text());
           store.keys = text_key(store.keys->table, row[8].text(), row[9].text());
-          for (const Oid heir : heirs_of(store.keys->table)) {
+          for (const Oid heir : heirs_of(store.keys->table, row[11])) {
+            if (is_left_to_another(store, heir)) continue;
             if (!store.keys->is_plain()) catalog::check_heir(store.keys->table, heir);
             store.heirs_keys.push_back(text_key(heir, row[8].text(), row[9].text()));
           }
@@ -176,6 +178,21 @@ class Loader {
         if (store.keys) check_keys_source(store);
       });
     }
+  }
+
+  // A former partition that has joined another table goes with that table's rows, which need a resource too.
+  bool is_left_to_another(const StoreResource& store, Oid heir) const {
+    const Oid whole = catalog::whole_table(heir);
+    if (whole == heir) return false;
+    const pg::Result covering = pg::query(R"(
+        SELECT FROM erasure.store_resource_entries
+        WHERE $1 = ANY (relation::oid || detached::oid[]) AND btrim(target->>'bucket') || '/' || service = $2)",
+                                          {whole, store.place});
+    if (covering.empty() && plan_ && has_edge_to_root(whole)) {
+      pg::bad_argument("its former partition " + pg::table_name(heir) + " has joined " +
+                       pg::table_name(whole) + ", which has no keys_from resource for that bucket");
+    }
+    return !covering.empty();
   }
 
   static catalog::Key text_key(Oid table, const std::string& expression, const std::string& search_path) {
@@ -304,6 +321,20 @@ std::vector<Oid> heirs_of(Oid table) {
   if (catalog::is_partitioned(table)) return {};
   std::vector<Oid> heirs = catalog::descendants(table, NoLock);
   std::erase_if(heirs, std::not_fn(catalog::is_users_table));
+  return heirs;
+}
+
+std::vector<Oid> heirs_of(Oid table, const pg::Value& detached) {
+  std::vector<Oid> heirs = heirs_of(table);
+  for (const pg::Value& former : detached.elements()) {
+    if (!catalog::is_users_table(former.oid())) continue;
+    catalog::watch(former.oid());
+    std::vector<Oid> family = heirs_of(former.oid());
+    family.push_back(former.oid());
+    for (const Oid member : family) {
+      if (catalog::whole_table(member) != table && !catalog::contains(heirs, member)) heirs.push_back(member);
+    }
+  }
   return heirs;
 }
 

@@ -45,8 +45,8 @@ class Expiry : public jobs::Resumable {
   StepResult step(const jobs::StepInput& input) override {
     // Read for each batch, so that a changed or dropped policy takes effect at once.
     const pg::Result found = pg::query(
-        "SELECT relation::oid, relation_name, condition, search_path FROM erasure.retention_entries WHERE "
-        "name = $1",
+        "SELECT relation::oid, relation_name, condition, search_path, detached::oid[] "
+        "FROM erasure.retention_entries WHERE name = $1",
         {policy_});
     if (found.empty()) return StepResult::done();
     const pg::Row& entry = found.rows[0];
@@ -54,7 +54,9 @@ class Expiry : public jobs::Resumable {
       pg::refuse(pg::kMisconfigured, "Table " + entry[1].text() + " does not exist.",
                  "Add the policy again, or call erasure.drop_retention_policy.");
     }
-    std::vector<Oid> tables = heirs_of(entry[0].oid());
+    std::vector<Oid> tables = heirs_of(entry[0].oid(), entry[4]);
+    // One that has joined another table is under that table's policies.
+    std::erase_if(tables, [](Oid table) { return catalog::whole_table(table) != table; });
     tables.insert(tables.begin(), entry[0].oid());
     if (tables_done_ >= tables.size()) return StepResult::done();
     const Oid table = tables[tables_done_];
@@ -141,8 +143,9 @@ void add_retention_policy(const std::string& name, Oid relation, const std::stri
   catalog::parse_condition(table, condition, search_path);
   check_owner(name);
   pg::query(
-      "INSERT INTO erasure.retention_entries VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO UPDATE "
-      "SET (relation, relation_name, condition, search_path) = ROW($2, $3, $4, $5)",
+      "INSERT INTO erasure.retention_entries AS e VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO UPDATE "
+      "SET (relation, relation_name, condition, search_path) = ROW($2, $3, $4, $5), "
+      "detached = CASE WHEN e.relation::oid = $2 THEN e.detached ELSE '{}' END",
       {name, table, pg::table_name(table), condition, search_path});
   pg::query("UPDATE erasure.retention_progress SET paused_until = NULL WHERE name = $1", {name});
   jobs::notice_if_nothing_runs_jobs();

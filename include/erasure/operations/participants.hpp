@@ -10,6 +10,7 @@
 #include "erasure/catalog/plan.hpp"
 #include "erasure/core/ordering.hpp"
 #include "erasure/net/target.hpp"
+#include "erasure/pg/value.hpp"
 #include "erasure/sweep/purge.hpp"
 
 namespace erasure::operations {
@@ -33,7 +34,7 @@ struct StoreResource : Resource {
   std::vector<std::string> columns;  // the root's exact names for target.columns()
   // Of a keys_from target: one term, of a text type or text[]. The table is invalid once it is dropped.
   std::optional<catalog::Key> keys;
-  std::vector<catalog::Key> heirs_keys;  // the same, for each inheritance child of that table
+  std::vector<catalog::Key> heirs_keys;  // the same, for each heir and former partition of that table
   std::string place;  // of a keys_from target: equal for the same bucket of the same service
 };
 
@@ -86,6 +87,10 @@ Participants load_participants();
 
 // Inheritance children, at any depth. A query on their parent reads them, so what is set on it covers them.
 std::vector<Oid> heirs_of(Oid table);
+
+// Those, and the tables of an entry's `detached` with their own heirs. Some may be another table's
+// partitions.
+std::vector<Oid> heirs_of(Oid table, const pg::Value& detached);
 
 // Raises the RE006 for a resource that has a problem.
 [[noreturn]] void refuse_stale(const Participant& participant, const Resource& resource);
