@@ -13,6 +13,7 @@
 #include "erasure/operations/receipting.hpp"
 #include "erasure/operations/root_changes.hpp"
 #include "erasure/operations/steps.hpp"
+#include "erasure/sweep/lost_parents.hpp"
 #include "erasure/sweep/remote_snapshots.hpp"
 
 extern "C" {
@@ -52,32 +53,45 @@ sweep::Account find_account(const catalog::Root& root, const Request& request) {
   return {request.subject.text, {request.subject.text}};
 }
 
-// Returns the run for the objects of the rows that the callback has deleted, if any.
-std::vector<Run> call_back(const catalog::Root& root, const Request& request, const sweep::Account& account) {
-  if (root.callback.empty()) return {};
+// Fences and counts what `work` deletes, and returns the runs that must follow.
+// The fences go up last, so that what triggers write during the sweep is swept instead of refused.
+template <typename Work>
+std::vector<Run> sweep_with(const catalog::PlanPtr& plan, Fencing& fencing, jobs::NewOperation& operation,
+                            sweep::Report& report, Work work) {
+  FollowUp follow_up(operation.operation_id, plan);
+  std::vector<sweep::Tap> taps = fencing.taps();
+  std::ranges::move(follow_up.taps(), std::back_inserter(taps));
+  std::ranges::move(work(taps).counts, std::back_inserter(report.counts));
+  operation.counts = counts_of(report);
+  fencing.write();
+  return follow_up.finish(fencing.keys());
+}
+
+// Returns the runs for the objects of the rows that the callback has deleted, and for their linked rows.
+std::vector<Run> call_back(const catalog::PlanPtr& plan, const Request& request,
+                           const sweep::Account& account, jobs::NewOperation& operation,
+                           sweep::Report& report) {
+  if (plan->root->callback.empty()) return {};
+  std::optional<sweep::LostParents> lost;
+  if (account.root_key) {
+    lost.emplace(sweep::Goal{kScope, *account.root_key, {}, {}}, sweep::LostParents::Code::callback);
+  }
   ObjectKeyCollector keys(nullptr, std::nullopt);
-  run_callback(root, request.subject.text, account.root_key);
-  const auto number = keys.flush();
-  if (!number) return {};
-  return {Run::for_objects(request.operation, *number, &request.subject)};
+  run_callback(*plan->root, request.subject.text, account.root_key);
+  std::vector<Run> runs;
+  if (lost && lost->may_have_any()) {
+    Fencing fencing(request.operation);
+    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) { return lost->follow(taps); });
+  }
+  if (const auto number = keys.flush())
+    runs.push_back(Run::for_objects(request.operation, *number, &request.subject));
+  return runs;
 }
 
 bool has_changed(const catalog::Root& root, const Request& request, const sweep::Account& account) {
   if (root.callback.empty() || root.subject_from.terms.empty()) return false;
   const sweep::Account now = sweep::find_account(request.subject.text, true);
   return now.root_key != account.root_key || !std::ranges::is_permutation(now.subjects, account.subjects);
-}
-
-// The fences go up last, so that what triggers write during the sweep is swept instead of refused.
-std::vector<Run> sweep_now(const catalog::PlanPtr& plan, const sweep::Account& account, Fencing& fencing,
-                           jobs::NewOperation& operation) {
-  FollowUp follow_up(operation.operation_id, plan);
-  std::vector<sweep::Tap> taps = fencing.taps();
-  std::ranges::move(follow_up.taps(), std::back_inserter(taps));
-  operation.counts = counts_of(account.root_key ? sweep::erase(kScope, *account.root_key, taps)
-                                                : sweep::erase_links_to_sub(account.subjects.front(), taps));
-  fencing.write();
-  return follow_up.finish(fencing.keys());
 }
 
 // The caller holds the subject's exclusive lock: its writers have committed, and new ones wait.
@@ -97,13 +111,13 @@ jobs::Receipt erase(const Request& request) {
   const sweep::Account account = find_account(root, request);
   for (const std::string& subject : account.subjects) fencing.add(fence::canonical_key(kScope, subject));
 
-  const std::vector<Run> callback_runs = call_back(root, request, account);
-
   jobs::NewOperation operation{.operation_id = request.operation,
                                .scope = name_of(kScope),
                                .kind = kKind,
                                .key_hash = fence::hash_of(request.subject),
                                .idempotency_hash = request.idempotency_hash};
+  sweep::Report report;
+  const std::vector<Run> callback_runs = call_back(plan, request, account, operation, report);
   std::vector<Run> runs;
   // Batches fence only the subs that the account still has after the callback.
   if (in_batches && !has_changed(root, request, account)) {
@@ -111,7 +125,10 @@ jobs::Receipt erase(const Request& request) {
     runs = purge_subject_in_batches(request.operation, request.subject, account);
   } else {
     if (in_batches) sweep::require_fresh_remote_snapshots(plan);
-    runs = sweep_now(plan, account, fencing, operation);
+    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) {
+      return account.root_key ? sweep::erase(kScope, *account.root_key, taps)
+                              : sweep::erase_links_to_sub(account.subjects.front(), taps);
+    });
   }
   std::ranges::copy(callback_runs, std::back_inserter(runs));
   if (account.subjects.size() > 1) {

@@ -16,11 +16,13 @@
 #include "erasure/operations/store_calls.hpp"
 #include "erasure/operations/workspace.hpp"
 #include "erasure/pg/errors.hpp"
+#include "erasure/sweep/lost_parents.hpp"
 
 namespace erasure::operations {
 namespace {
 
 using jobs::StepResult;
+using sweep::LostParents;
 
 bool is_same(const std::vector<sweep::Share>& left, const std::vector<sweep::Share>& right) {
   return std::ranges::equal(left, right, [](const sweep::Share& one, const sweep::Share& other) {
@@ -131,36 +133,52 @@ class Runner : public jobs::Resumable {
   }
 
   StepResult purge_by_function(Step& step, const jobs::StepInput& input) {
+    std::optional<LostParents> lost;
+    if (run_.sweeps() && run_.root_key)
+      lost.emplace(goal_of(run_, steps_->setup()), LostParents::Code::purge_function);
     ObjectKeyCollector keys(nullptr, run_.number);
     StepResult result = call_purge(run_, step, input, batch_size_);
+    const bool has_queued_keys =
+        lost && lost->may_have_any() && sweep_with([&](const auto& taps) { return lost->follow(taps); });
     lock_jobs(run_.operation);
-    if (keys.flush()) replan();
+    if (keys.flush() || has_queued_keys) replan();
     return result;
   }
 
-  StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
+  // Fences, counts and follows up what `work` deletes. Returns whether it has queued object keys.
+  bool sweep_with(const std::function<sweep::Report(const std::vector<sweep::Tap>&)>& work) {
     pin_roots();
+    const fence::OwnWrites own_writes(fence::canonical_key(run_.scope, run_.key));
+    Fencing fencing(run_.operation);
+    FollowUp follow_up(run_.operation, catalog::usable_plan(run_.scope), &run_);
+    std::vector<sweep::Tap> taps = fencing.taps();
+    for (sweep::Tap& tap : follow_up.taps()) taps.push_back(std::move(tap));
+    const sweep::Report report = work(taps);
+    fencing.write();
+
+    lock_jobs(run_.operation);
+    jobs::add_jobs(run_.operation, jobs_for(follow_up.finish(fencing.keys())));
+    jobs::add_counts(run_.operation, counts_of(report));
+    return follow_up.queued_keys();
+  }
+
+  StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
     // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
     sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
     if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep)) {
       goal_ = std::move(goal);
       purge_.emplace(goal_);
     }
-    const fence::OwnWrites own_writes(fence::canonical_key(run_.scope, run_.key));
-    Fencing fencing(run_.operation);
-    FollowUp follow_up(run_.operation, catalog::usable_plan(run_.scope), &run_);
-    std::vector<sweep::Tap> taps = fencing.taps();
-    for (sweep::Tap& tap : follow_up.taps()) taps.push_back(std::move(tap));
-
     const auto time = std::chrono::ceil<std::chrono::milliseconds>(input.budget);
-    is_sweeping_ = true;
-    const sweep::Batch batch = purge_->next(time, jobs::settings::purge_share(), taps);
-    is_sweeping_ = false;
-    fencing.write();
-
-    lock_jobs(run_.operation);
-    jobs::add_jobs(run_.operation, jobs_for(follow_up.finish(fencing.keys())));
-    jobs::add_counts(run_.operation, counts_of(batch.report));
+    sweep::Batch batch;
+    const bool has_queued_keys = sweep_with([&](const auto& taps) {
+      LostParents lost(goal_, LostParents::Code::triggers);
+      is_sweeping_ = true;
+      batch = purge_->next(time, jobs::settings::purge_share(), taps);
+      is_sweeping_ = false;
+      std::ranges::move(lost.follow(taps).counts, std::back_inserter(batch.report.counts));
+      return batch.report;
+    });
     for (const sweep::Count& count : batch.report.counts) {
       if (count.table == step.table && step.record.action == catalog::name_of(count.action)) {
         step.record.processed += count.rows;
@@ -169,7 +187,7 @@ class Runner : public jobs::Resumable {
     step.record.state = batch.done ? StepState::done : StepState::running;
     if (batch.done) purge_.reset();
     // This reopens the steps of the stores that have been given keys.
-    if (follow_up.queued_keys()) replan();
+    if (has_queued_keys) replan();
     return StepResult::more();
   }
 

@@ -1,0 +1,56 @@
+// The server knows nothing of links, so users' code that deletes a link's parent would leave the linked rows
+// where no later walk finds them. This follows the links in the same transaction.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "erasure/pg/boundary.hpp"
+#include "erasure/sweep/purge.hpp"
+
+extern "C" {
+#include "catalog/objectaccess.h"
+#include "executor/execdesc.h"
+}
+
+namespace erasure::sweep {
+
+// Make one before the code runs. It only notes which tables the code's statements change, and needs no
+// trigger: the rows are found afterwards, by a dry walk of the data as it was.
+class LostParents : pg::Pinned {
+ public:
+  enum class Code : uint8_t {
+    callback,  // before anything has looked for blockers
+    purge_function,
+    triggers  // of a batch
+  };
+
+  LostParents(Goal goal, Code code);
+  ~LostParents();
+
+  bool may_have_any() const;
+
+  // Acts on the rows that are linked to those of the goal's own that have gone. Raises RE004 as a sweep does,
+  // and if linked rows name a key that the code has changed.
+  Report follow(const std::vector<Tap>& taps);
+
+ private:
+  struct Watched {
+    const catalog::Edge* link;
+    bool is_changed = false;
+  };
+
+  static void on_statement(QueryDesc* query, int flags);
+  static void on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument);
+
+  Report follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps);
+
+  Goal goal_;
+  Code code_;
+  catalog::PlanPtr plan_;
+  std::map<Oid, Watched> watched_;  // by partition
+  CommandId baseline_;
+  LostParents* outer_ = nullptr;
+};
+
+}  // namespace erasure::sweep

@@ -1,0 +1,261 @@
+#include "erasure/sweep/lost_parents.hpp"
+
+#include <algorithm>
+
+#include "erasure/catalog/relations.hpp"
+#include "erasure/pg/errors.hpp"
+#include "erasure/pg/memory.hpp"
+#include "erasure/sweep/descent.hpp"
+#include "erasure/sweep/walk.hpp"
+
+extern "C" {
+#include "catalog/pg_class_d.h"
+#include "executor/executor.h"
+#include "utils/fmgrprotos.h"
+}
+
+namespace erasure::sweep {
+namespace {
+
+using catalog::Edge;
+using catalog::Plan;
+
+LostParents* listener = nullptr;
+// The hooks stay, because a library that is loaded later may chain to them.
+bool is_hooked = false;
+ExecutorStart_hook_type next_start = nullptr;
+object_access_hook_type next_access = nullptr;
+
+// A root row has checks of its own.
+bool is_link_below_root(const Plan& plan, const Edge& edge) {
+  return !edge.is_foreign_key() && edge.parent.table != plan.start && plan.table(edge.parent.table).deletable;
+}
+
+// Whether two edges refer to one key, in a table or its heirs.
+bool share_key(const Edge& one, const Edge& other) {
+  return !other.is_foreign_key() && one.declared_parent == other.declared_parent &&
+         one.parent.text == other.parent.text &&
+         std::ranges::equal(one.parent.terms, other.parent.terms, {}, &catalog::Term::type,
+                            &catalog::Term::type);
+}
+
+[[noreturn]] void refuse_hidden_keys(const Edge& link, const std::string& deed) {
+  pg::refuse(pg::kBlocked,
+             "A function or a trigger " + deed + " the parent of link " + link.describe() +
+                 ", and nothing could find the linked rows afterwards.",
+             "Leave that table's rows to the erasure.");
+}
+
+bool is_in_trigger() {
+  LOCAL_FCINFO(call, 0);
+  InitFunctionCallInfoData(*call, nullptr, 0, InvalidOid, nullptr, nullptr);
+  return DatumGetInt32(pg_trigger_depth(call)) > 0;
+}
+
+// What has become of the goal's own rows of some links' parents.
+class Losses : pg::Pinned {
+ public:
+  Losses(const catalog::PlanPtr& plan, const std::string& key, CommandId baseline,
+         const std::set<Oid>& tables)
+      : plan_(plan), reader_(AccessShareLock, baseline), anchor_(*plan->root, reader_, key) {
+    std::vector<Oid> holders;
+    for (const Edge& link : plan_->edges) {
+      if (!is_link_below_root(*plan_, link) || !tables.contains(link.parent.table)) continue;
+      if (reader_.open(link.parent.table).is_remote) refuse_hidden_keys(link, "changes a foreign table,");
+      links_.push_back(&link);
+      for (const Edge& twin : plan_->edges) {
+        if (share_key(link, twin)) holders.push_back(twin.parent.table);
+      }
+    }
+    const std::vector<bool> wanted = edges_leading_to(*plan_, holders);
+    const auto on_taken = [&](const Rows& rows) {
+      if (!rows.is_remote() && catalog::contains(holders, rows.table->oid)) sort_by_fate(rows);
+    };
+    Writer unused;
+    Walk walk(plan_, reader_, unused,
+              {.is_dry = true, .anchor = &anchor_, .wanted_edges = &wanted, .on_taken = on_taken});
+    walk.take_root();
+    walk.finish();
+  }
+
+  Anchor& anchor() { return anchor_; }
+
+  // Returns whether there were any.
+  bool give_deleted_keys(Walk& walk) {
+    bool has_any = false;
+    std::set<std::pair<Oid, std::string>> given;
+    for (const Edge* link : links_) {
+      if (!given.emplace(link->parent.table, link->parent.text).second) continue;
+      lost_keys(*link, deleted_)->for_each_chunk([&](const Keys& keys) {
+        std::vector<Datum> value(keys.columns.size());
+        for (size_t row = 0; row < keys.size(); ++row) {
+          for (size_t term = 0; term < value.size(); ++term) value[term] = keys.columns[term][row];
+          walk.take_value(link->parent, value.data());
+          has_any = true;
+        }
+      });
+    }
+    return has_any;
+  }
+
+  // The row may have been handed to someone else, so its linked rows can neither go nor stay.
+  void refuse_if_keys_changed() {
+    for (const Edge* link : links_) {
+      lost_keys(*link, updated_)->for_each_chunk([&](const Keys& keys) {
+        reader_.find(catalog::children_of(*link), keys, View::now, [&](const Rows& rows) {
+          if (reader_.count(rows) > 0) refuse_hidden_keys(*link, "changes a key in");
+        });
+      });
+    }
+  }
+
+ private:
+  void sort_by_fate(const Rows& rows) {
+    RowIds deleted;
+    RowIds updated;
+    const std::vector<heap::Fate> fates = heap::fates(rows.leaf, rows.ids, heap::follow_all);
+    for (size_t i = 0; i < fates.size(); ++i) {
+      if (fates[i].kind == heap::Fate::Kind::deleted) {
+        deleted.push_back(rows.ids[i]);
+        continue;
+      }
+      if (fates[i].is_changed() || fates[i].latest != rows.ids[i]) updated.push_back(rows.ids[i]);
+      survivors_[fates[i].leaf].insert(fates[i].latest);
+    }
+    if (!deleted.empty()) deleted_.push_back(rows.with(std::move(deleted)));
+    if (!updated.empty()) updated_.push_back(rows.with(std::move(updated)));
+  }
+
+  // The keys that no row has now. A key that is not unique needs one of the goal's own rows: if only others
+  // have it, the walk decides whose the linked rows are.
+  std::unique_ptr<KeySet> lost_keys(const Edge& link, const std::vector<Rows>& all) {
+    auto lost = key_set_for(link.parent);
+    for (Rows rows : all) {
+      if (rows.table->oid != link.parent.table) continue;
+      const auto former = key_set_for(link.parent);
+      reader_.collect(rows, link.parent, *former);
+      const auto held = key_set_for(link.parent);
+      former->for_each_chunk([&](const Keys& keys) { collect_held(link, keys, *held); });
+      held->for_each_chunk([&](const Keys& keys) {
+        rows.ids = without(rows.ids, reader_.among(rows, catalog::holders_of(link.parent), keys).ids);
+      });
+      reader_.collect(rows, link.parent, *lost);
+    }
+    return lost;
+  }
+
+  void collect_held(const Edge& link, const Keys& keys, KeySet& into) {
+    std::set<Oid> searched;
+    for (const Edge& twin : plan_->edges) {
+      if (!share_key(link, twin) || !searched.insert(twin.parent.table).second) continue;
+      reader_.find(catalog::holders_of(twin.parent), keys, View::now, [&](Rows holders) {
+        if (!link.parent_is_unique) {
+          if (holders.is_remote()) return;
+          const RowSet& own = survivors_[RelationGetRelid(holders.leaf)];
+          std::erase_if(holders.ids, [&](RowId row) { return !own.contains(row); });
+        }
+        reader_.collect(holders, twin.parent, into);
+      });
+    }
+  }
+
+  catalog::PlanPtr plan_;
+  Reader reader_;
+  Anchor anchor_;
+  std::vector<const Edge*> links_;
+  std::vector<Rows> deleted_;
+  std::vector<Rows> updated_;
+  std::map<Oid, RowSet> survivors_;  // by partition, at their latest addresses
+};
+
+// Only a walk of everything sees that another edge retains or restricts the linked rows.
+void rehearse(const catalog::PlanPtr& plan, Losses& losses) {
+  Reader reader(AccessShareLock, new_baseline());
+  Writer unused;
+  Walk walk(plan, reader, unused, {.is_dry = true, .anchor = &losses.anchor()});
+  if (!losses.give_deleted_keys(walk)) return;
+  walk.take_root();
+  unless_blocked(walk.finish());
+}
+
+}  // namespace
+
+LostParents::LostParents(Goal goal, Code code)
+    : goal_(std::move(goal)),
+      code_(code),
+      plan_(catalog::usable_plan(goal_.scope)),
+      baseline_(new_baseline()) {
+  for (const Edge& edge : plan_->edges) {
+    if (!is_link_below_root(*plan_, edge)) continue;
+    for (const Oid leaf : catalog::leaves_of(edge.parent.table, NoLock))
+      watched_.emplace(leaf, Watched{&edge});
+  }
+  if (!watched_.empty() && !std::exchange(is_hooked, true)) {
+    next_start = std::exchange(ExecutorStart_hook, on_statement);
+    next_access = std::exchange(object_access_hook, on_access);
+  }
+  outer_ = std::exchange(listener, this);
+}
+
+LostParents::~LostParents() {
+  listener = outer_;
+}
+
+// Both hooks are called by the server, and left by its errors: nothing in them has a destructor.
+void LostParents::on_statement(QueryDesc* query, int flags) {
+  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
+  if (listener == nullptr) return;
+  const PlannedStmt* statement = query->plannedstmt;
+  const bool may_delete =
+      query->operation == CMD_DELETE || query->operation == CMD_MERGE || statement->hasModifyingCTE;
+  // Many triggers keep a count in the parent, which must not cost every batch a walk.
+  if (listener->code_ == Code::triggers && !(may_delete && is_in_trigger())) return;
+  const List* targets = query->estate->es_opened_result_relations;
+  for (int i = 0; i < list_length(targets); ++i) {
+    const auto* target = static_cast<const ResultRelInfo*>(list_nth(targets, i));
+    const auto found = listener->watched_.find(RelationGetRelid(target->ri_RelationDesc));
+    if (found != listener->watched_.end()) found->second.is_changed = true;
+  }
+}
+
+void LostParents::on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
+  if (next_access != nullptr) next_access(access, catalog, object, column, argument);
+  const bool empties =
+      access == OAT_TRUNCATE || (access == OAT_DROP && catalog == RelationRelationId && column == 0);
+  if (listener == nullptr || !empties || !listener->watched_.contains(object)) return;
+  pg::entry([&] { refuse_hidden_keys(*listener->watched_.at(object).link, "truncates or drops a part of"); });
+}
+
+bool LostParents::may_have_any() const {
+  return std::ranges::any_of(watched_, [](const auto& leaf) { return leaf.second.is_changed; });
+}
+
+Report LostParents::follow(const std::vector<Tap>& taps) {
+  Report all{.plan = plan_, .counts = {}, .blockers = {}};
+  // The linked rows' triggers may delete further parents.
+  while (may_have_any()) {
+    std::set<Oid> tables;
+    for (auto& [leaf, watched] : watched_) {
+      if (std::exchange(watched.is_changed, false)) tables.insert(catalog::whole_table(leaf));
+    }
+    hide_row_values(
+        [&] { std::ranges::move(follow_once(tables, taps).counts, std::back_inserter(all.counts)); });
+  }
+  return all;
+}
+
+Report LostParents::follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps) {
+  const catalog::PlanPtr plan = catalog::usable_plan(goal_.scope);
+  const pg::ScratchMemory scratch;
+  Losses losses(plan, goal_.key, std::exchange(baseline_, new_baseline()), tables);
+  const Code code = std::exchange(code_, Code::triggers);
+  if (code != Code::triggers) losses.refuse_if_keys_changed();
+  if (code == Code::callback && !plan->protecting_edges.empty()) rehearse(plan, losses);
+
+  Reader reader(RowExclusiveLock, baseline_);
+  Writer writer;
+  Walk walk(plan, reader, writer, {.taps = &taps, .keep = &goal_.keep, .anchor = &losses.anchor()});
+  return losses.give_deleted_keys(walk) ? unless_blocked(walk.finish()) : Report();
+}
+
+}  // namespace erasure::sweep
