@@ -140,13 +140,14 @@ bool ReferenceReader::evaluate(TupleTableSlot* row, State* state, NullableDatum*
   });
 }
 
+// The cast puts a partition's columns in its table's order, which a function of the whole row expects.
 bool ReferenceReader::evaluate_by_query(TupleTableSlot* row, NullableDatum* values) const {
   const catalog::Fragment& condition = reference_->condition;
   const catalog::FragmentSettings settings(search_path_);
   const pg::Result result =
       pg::query_as(owner_, search_path_,
-                   "SELECT " + select_list_ + " FROM (SELECT ($1).*) AS " + pg::quote(alias_) +
-                       (condition.empty() ? "" : " WHERE " + condition.sql),
+                   "SELECT " + select_list_ + " FROM CAST($1 AS " + pg::table_name(reference_->child.table) +
+                       ") AS " + pg::quote(alias_) + (condition.empty() ? "" : " WHERE " + condition.sql),
                    {pg::Value(row_type_, pg::call(ExecFetchSlotHeapTupleDatum, row))},
                    SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
   if (result.empty()) return false;

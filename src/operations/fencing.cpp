@@ -30,12 +30,8 @@ void tap_linked_values(const LayoutPtr& layout, const std::function<void(const K
 sweep::Tap tap_rows(const LayoutPtr& layout, std::function<void(const fence::RootRow&)> found) {
   const catalog::Key columns = fence::RootRow::columns(*layout);
   return {.key = columns,
-          .sink = [layout, terms = columns.terms, found = std::move(found)](const Datum* values,
-                                                                            const bool* nulls) {
-            pg::Row row;
-            for (size_t i = 0; i < terms.size(); ++i)
-              row.push_back(pg::Value::copy(terms[i].type, values[i], nulls[i]));
-            found(fence::RootRow(*layout, std::move(row)));
+          .sink = [layout, columns, found = std::move(found)](const Datum* values, const bool* nulls) {
+            found(fence::RootRow(*layout, columns, values, nulls));
           }};
 }
 
