@@ -72,16 +72,14 @@ std::vector<Run> call_back(const catalog::PlanPtr& plan, const Request& request,
                            const sweep::Account& account, jobs::NewOperation& operation,
                            sweep::Report& report) {
   if (plan->root->callback.empty()) return {};
-  std::optional<sweep::LostParents> lost;
-  if (account.root_key) {
-    lost.emplace(sweep::Goal{kScope, *account.root_key, {}, {}}, sweep::LostParents::Code::callback);
-  }
+  sweep::LostParents lost({kScope, account.root_key.value_or(account.subjects.front()), {}, {}},
+                          sweep::LostParents::Code::callback, !account.root_key);
   ObjectKeyCollector keys(nullptr, std::nullopt);
   run_callback(*plan->root, request.subject.text, account.root_key);
   std::vector<Run> runs;
-  if (lost && lost->may_have_any()) {
+  if (lost.may_have_any()) {
     Fencing fencing(request.operation);
-    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) { return lost->follow(taps); });
+    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) { return lost.follow(taps); });
   }
   if (const auto number = keys.flush())
     runs.push_back(Run::for_objects(request.operation, *number, &request.subject));

@@ -55,9 +55,10 @@ bool is_in_trigger() {
 // What has become of the goal's own rows of some links' parents.
 class Losses : pg::Pinned {
  public:
-  Losses(const catalog::PlanPtr& plan, const std::string& key, CommandId baseline,
+  Losses(const catalog::PlanPtr& plan, const std::string& key, bool is_bare_sub, CommandId baseline,
          const std::set<Oid>& tables)
-      : plan_(plan), reader_(AccessShareLock, baseline), anchor_(*plan->root, reader_, key) {
+      : plan_(plan), reader_(AccessShareLock, baseline), key_(key) {
+    if (!is_bare_sub) anchor_.emplace(*plan->root, reader_, key);
     std::vector<Oid> holders;
     for (const Edge& link : plan_->edges) {
       if (!is_link_below_root(*plan_, link) || !tables.contains(link.parent.table)) continue;
@@ -73,12 +74,18 @@ class Losses : pg::Pinned {
     };
     Writer unused;
     Walk walk(plan_, reader_, unused,
-              {.is_dry = true, .anchor = &anchor_, .wanted_edges = &wanted, .on_taken = on_taken});
-    walk.take_root();
+              {.is_dry = true, .anchor = anchor(), .wanted_edges = &wanted, .on_taken = on_taken});
+    start(walk);
     walk.finish();
   }
 
-  Anchor& anchor() { return anchor_; }
+  Anchor* anchor() { return anchor_ ? &*anchor_ : nullptr; }
+
+  void start(Walk& walk) const {
+    if (anchor_) return walk.take_root();
+    const catalog::Key& subs = plan_->root->subject_from;
+    walk.take_value(subs, parse_key_value(subs.terms[0].type, key_).columns[0].data());
+  }
 
   // Returns whether there were any.
   bool give_deleted_keys(Walk& walk) {
@@ -161,7 +168,8 @@ class Losses : pg::Pinned {
 
   catalog::PlanPtr plan_;
   Reader reader_;
-  Anchor anchor_;
+  std::string key_;
+  std::optional<Anchor> anchor_;
   std::vector<const Edge*> links_;
   std::vector<Rows> deleted_;
   std::vector<Rows> updated_;
@@ -172,17 +180,18 @@ class Losses : pg::Pinned {
 void rehearse(const catalog::PlanPtr& plan, Losses& losses) {
   Reader reader(AccessShareLock, new_baseline());
   Writer unused;
-  Walk walk(plan, reader, unused, {.is_dry = true, .anchor = &losses.anchor()});
+  Walk walk(plan, reader, unused, {.is_dry = true, .anchor = losses.anchor()});
   if (!losses.give_deleted_keys(walk)) return;
-  walk.take_root();
+  losses.start(walk);
   unless_blocked(walk.finish());
 }
 
 }  // namespace
 
-LostParents::LostParents(Goal goal, Code code)
+LostParents::LostParents(Goal goal, Code code, bool is_bare_sub)
     : goal_(std::move(goal)),
       code_(code),
+      is_bare_sub_(is_bare_sub),
       plan_(catalog::usable_plan(goal_.scope)),
       baseline_(new_baseline()) {
   for (const Edge& edge : plan_->edges) {
@@ -247,14 +256,14 @@ Report LostParents::follow(const std::vector<Tap>& taps) {
 Report LostParents::follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps) {
   const catalog::PlanPtr plan = catalog::usable_plan(goal_.scope);
   const pg::ScratchMemory scratch;
-  Losses losses(plan, goal_.key, std::exchange(baseline_, new_baseline()), tables);
+  Losses losses(plan, goal_.key, is_bare_sub_, std::exchange(baseline_, new_baseline()), tables);
   const Code code = std::exchange(code_, Code::triggers);
   if (code != Code::triggers) losses.refuse_if_keys_changed();
   if (code == Code::callback && !plan->protecting_edges.empty()) rehearse(plan, losses);
 
   Reader reader(RowExclusiveLock, baseline_);
   Writer writer;
-  Walk walk(plan, reader, writer, {.taps = &taps, .keep = &goal_.keep, .anchor = &losses.anchor()});
+  Walk walk(plan, reader, writer, {.taps = &taps, .keep = &goal_.keep, .anchor = losses.anchor()});
   return losses.give_deleted_keys(walk) ? unless_blocked(walk.finish()) : Report();
 }
 

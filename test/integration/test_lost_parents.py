@@ -3,7 +3,7 @@
 import pytest
 
 from support.lifecycle import delete, erase, reset
-from support.stores import by_keys, set_up
+from support.stores import ACCOUNTS, by_keys, set_up
 
 BOARDS = """
 CREATE TABLE boards (id int, name text, project_id bigint REFERENCES projects ON DELETE CASCADE,
@@ -68,6 +68,21 @@ def test_a_callback_takes_the_linked_rows(app, store, in_batches):
     add_callback(app, "DELETE FROM boards WHERE user_id = 1")
     assert erase(app, "sub_ann", in_batches=in_batches).finish()["rows_deleted"] == 2
     assert paths(app) == store.objects == {"theirs"}
+
+
+@pytest.mark.parametrize("sub", ["github|1", "github|3"], ids=["account", "no account"])
+def test_a_callback_takes_the_rows_below_those_that_are_linked_to_a_sub(emptied_db, sub):
+    emptied_db.execute(f"""{ACCOUNTS}
+        CREATE TABLE boards (id int PRIMARY KEY, uid text);
+        CREATE TABLE cards (board_id int, path text);
+        SELECT erasure.link('boards', 'uid', 'identities', 'uid'), erasure.link('cards', 'board_id', 'boards', 'id');
+        INSERT INTO boards VALUES (1, '{sub}'), (2, 'github|2');
+        INSERT INTO cards VALUES (1, 'own'), (2, 'theirs');
+        CREATE FUNCTION goodbye(text) RETURNS void LANGUAGE sql AS 'DELETE FROM boards WHERE uid = $1';
+        SELECT erasure.register_subject('users', 'handle', 'retain', callback => 'goodbye(text)',
+                                        subject_from => 'identities.uid')""")
+    erase(emptied_db, sub).finish()
+    assert paths(emptied_db) == {"theirs"}
 
 
 def test_a_trigger_in_a_batch_takes_the_linked_rows(app, store):

@@ -57,8 +57,10 @@ class RandomParticipants:
         for workspace in WORKSPACES * self.random.randint(1, 4):
             objects = self.random.sample(sorted(self.objects), choice([0, 1, 1, 1 + table.holds_array]))
             row = Row(len(self.rows), table, workspace, self._chance(0.5), objects)
-            for parent, _ in edges:
-                own = [r for r in parent.rows if r.workspace == workspace] if parent else [workspace]
+            for parent, kind in edges:
+                own = [workspace]
+                if parent:
+                    own = [r for r in parent.rows if r.workspace == workspace or kind == "detach"]
                 row.parents.append(choice(own + [None] * bool(row.parents)))
             table.rows.append(row)
             self.rows.append(row)
@@ -79,6 +81,8 @@ class RandomParticipants:
         # One participant's function may delete some rows that would go anyway.
         owned = [(t, *claim) for t in self.tables for claim in t.claims if claim[1] == "clear"]
         self.by_function = choice(owned) if owned and self._chance(0.5) else None
+        # Or a trigger may, when another table's rows go.
+        self.trigger_on = choice(self.tables) if self.by_function and self._chance(0.4) else None
 
     def create(self, db):
         db.execute(";".join(self._statements()))
@@ -86,7 +90,11 @@ class RandomParticipants:
             after = [other for other in self.participants[:n] if self._chance(0.3)]
             if name == self.participants[-1] and self._chance(0.3):
                 after = ["*"]
-            purge = "tidy(text, text, int)" if self.by_function and self.by_function[1] == name else None
+            purge = (
+                "tidy(text, text, int)"
+                if self.by_function and self.by_function[1] == name and not self.trigger_on
+                else None
+            )
             db.execute(
                 "SELECT erasure.register_participant(%s, after => %s, purge => %s)", name, after, purge
             )
@@ -129,6 +137,10 @@ class RandomParticipants:
             ]
             yield f"""CREATE FUNCTION tidy(text, text, int) RETURNS text LANGUAGE sql AS
                       $$ DELETE FROM {table.name} WHERE id = ANY (ARRAY{ids}::int[]); SELECT 'done' $$"""
+        if self.trigger_on:
+            yield f"""CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS
+                      $$ BEGIN PERFORM tidy('', '', 0); RETURN NULL; END $$;
+                      CREATE TRIGGER tidy AFTER DELETE ON {self.trigger_on.name} FOR EACH ROW EXECUTE FUNCTION tidy()"""
 
     def gone_by_reset(self):
         """None if the reset must be blocked."""

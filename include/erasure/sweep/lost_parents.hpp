@@ -25,7 +25,8 @@ class LostParents : pg::Pinned {
     triggers  // of a batch
   };
 
-  LostParents(Goal goal, Code code);
+  // With `is_bare_sub`, the goal's key is a sub that no account has.
+  LostParents(Goal goal, Code code, bool is_bare_sub = false);
   ~LostParents();
 
   bool may_have_any() const;
@@ -47,6 +48,7 @@ class LostParents : pg::Pinned {
 
   Goal goal_;
   Code code_;
+  bool is_bare_sub_;
   catalog::PlanPtr plan_;
   std::map<Oid, Watched> watched_;  // by partition
   CommandId baseline_;
