@@ -26,9 +26,25 @@ bool is_hooked = false;
 ExecutorStart_hook_type next_start = nullptr;
 object_access_hook_type next_access = nullptr;
 
-// A root row has checks of its own.
-bool is_link_below_root(const Plan& plan, const Edge& edge) {
-  return !edge.is_foreign_key() && edge.parent.table != plan.start && plan.table(edge.parent.table).deletable;
+bool may_lose_parent(const Plan& plan, const Edge& edge) {
+  return edge.parent.table == plan.start || plan.table(edge.parent.table).deletable;
+}
+
+// A sweep follows the links to the root's key even without the row.
+bool is_fragile_link(const Plan& plan, const Edge& edge) {
+  return !edge.is_foreign_key() && may_lose_parent(plan, edge) &&
+         (edge.parent.table != plan.start || edge.parent.text != plan.root->key.text);
+}
+
+bool does_more_than_detach(const catalog::Step& step) {
+  return step.deletes() || !step.assignments.empty();
+}
+
+// The server's own action on such a key cuts off rows that a rule deletes or blanks.
+bool is_fragile_key(const Plan& plan, const Edge& edge) {
+  return edge.is_foreign_key() && may_lose_parent(plan, edge) &&
+         (edge.on_delete == FKCONSTR_ACTION_SETNULL || edge.on_delete == FKCONSTR_ACTION_SETDEFAULT) &&
+         std::ranges::any_of(edge.steps, does_more_than_detach);
 }
 
 // Whether two edges refer to one key, in a table or its heirs.
@@ -61,7 +77,12 @@ class Losses : pg::Pinned {
     if (!is_bare_sub) anchor_.emplace(*plan->root, reader_, key);
     std::vector<Oid> holders;
     for (const Edge& link : plan_->edges) {
-      if (!is_link_below_root(*plan_, link) || !tables.contains(link.parent.table)) continue;
+      if (!tables.contains(link.parent.table)) continue;
+      if (is_fragile_key(*plan_, link)) {
+        keys_.push_back(&link);
+        holders.push_back(link.parent.table);
+      }
+      if (!is_fragile_link(*plan_, link)) continue;
       if (reader_.open(link.parent.table).is_remote) refuse_hidden_keys(link, "changes a foreign table,");
       links_.push_back(&link);
       for (const Edge& twin : plan_->edges) {
@@ -116,7 +137,45 @@ class Losses : pg::Pinned {
     }
   }
 
+  void refuse_if_rules_skipped(bool only_deletions) {
+    for (const Edge* edge : keys_) {
+      const auto parents = key_set_for(edge->parent);
+      for (const Rows& rows : deleted_) {
+        if (rows.table->oid == edge->parent.table) reader_.collect(rows, edge->parent, *parents);
+      }
+      const auto check = [&](const catalog::Step& step, const Rows& rows) {
+        const bool matters = only_deletions ? step.deletes() : does_more_than_detach(step);
+        if (!matters || rows.is_remote() || !has_cut_off(*edge, rows)) return;
+        pg::refuse(pg::kBlocked,
+                   "A function or a trigger deletes the parent of key " + edge->describe() +
+                       ", whose own action takes rows out of its rule's reach.",
+                   "Leave that table's rows to the erasure.");
+      };
+      parents->for_each_chunk([&](const Keys& keys) {
+        reader_.find(catalog::children_of(*edge), keys, View::before,
+                     [&](Rows rows) { reader_.classify(*edge, std::move(rows), check); });
+      });
+    }
+  }
+
  private:
+  // False if the code has deleted the rows itself, or has given them another parent.
+  bool has_cut_off(const Edge& edge, const Rows& rows) const {
+    Rows left = rows.with({});
+    left.view = View::now;
+    for (const heap::Fate& fate : heap::fates(rows.leaf, rows.ids, heap::follow_all)) {
+      if (fate.is_changed()) return true;
+      if (fate.kind == heap::Fate::Kind::live) left.ids.push_back(fate.latest);
+    }
+    put_in_page_order(left.ids);
+    bool has_any = false;
+    reader_.project(left, edge.child, [&](RowId /*row*/, const Datum* /*values*/, const bool* nulls) {
+      has_any = has_any || edge.on_delete == FKCONSTR_ACTION_SETDEFAULT ||
+                std::count(nulls, nulls + edge.child.terms.size(), true) > 0;
+    });
+    return has_any;
+  }
+
   void sort_by_fate(const Rows& rows) {
     RowIds deleted;
     RowIds updated;
@@ -171,6 +230,7 @@ class Losses : pg::Pinned {
   std::string key_;
   std::optional<Anchor> anchor_;
   std::vector<const Edge*> links_;
+  std::vector<const Edge*> keys_;
   std::vector<Rows> deleted_;
   std::vector<Rows> updated_;
   std::map<Oid, RowSet> survivors_;  // by partition, at their latest addresses
@@ -195,9 +255,12 @@ LostParents::LostParents(Goal goal, Code code, bool is_bare_sub)
       plan_(catalog::usable_plan(goal_.scope)),
       baseline_(new_baseline()) {
   for (const Edge& edge : plan_->edges) {
-    if (!is_link_below_root(*plan_, edge)) continue;
-    for (const Oid leaf : catalog::leaves_of(edge.parent.table, NoLock))
-      watched_.emplace(leaf, Watched{&edge});
+    const bool is_link = is_fragile_link(*plan_, edge);
+    if (!is_link && !is_fragile_key(*plan_, edge)) continue;
+    for (const Oid leaf : catalog::leaves_of(edge.parent.table, NoLock)) {
+      Watched& watched = watched_[leaf];
+      if (is_link) watched.link = &edge;
+    }
   }
   if (!watched_.empty() && !std::exchange(is_hooked, true)) {
     next_start = std::exchange(ExecutorStart_hook, on_statement);
@@ -232,7 +295,8 @@ void LostParents::on_access(ObjectAccessType access, Oid catalog, Oid object, in
   const bool empties =
       access == OAT_TRUNCATE || (access == OAT_DROP && catalog == RelationRelationId && column == 0);
   if (listener == nullptr || !empties || !listener->watched_.contains(object)) return;
-  pg::entry([&] { refuse_hidden_keys(*listener->watched_.at(object).link, "truncates or drops a part of"); });
+  const Edge* link = listener->watched_.find(object)->second.link;
+  if (link != nullptr) pg::entry([&] { refuse_hidden_keys(*link, "truncates or drops a part of"); });
 }
 
 bool LostParents::may_have_any() const {
@@ -258,7 +322,9 @@ Report LostParents::follow_once(const std::set<Oid>& tables, const std::vector<T
   const pg::ScratchMemory scratch;
   Losses losses(plan, goal_.key, is_bare_sub_, std::exchange(baseline_, new_baseline()), tables);
   const Code code = std::exchange(code_, Code::triggers);
+  // After a batch, updated rows may be its own work.
   if (code != Code::triggers) losses.refuse_if_keys_changed();
+  losses.refuse_if_rules_skipped(code == Code::triggers);
   if (code == Code::callback && !plan->protecting_edges.empty()) rehearse(plan, losses);
 
   Reader reader(RowExclusiveLock, baseline_);

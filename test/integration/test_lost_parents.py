@@ -151,3 +151,40 @@ def test_a_reset_spares_kept_rows(app):
     app.execute("SELECT erasure.add_table_resource('tracker', 'cards', 'keep')")
     add_purge_function(app, "DELETE FROM board_1")
     assert "are to be kept" in blocked_reason(reset(app, 1))
+
+
+def test_a_function_that_deletes_the_root_row_takes_what_is_linked_to_its_columns(app):
+    app.execute("""
+        CREATE TABLE redirects (slug text);
+        SELECT erasure.link('redirects', 'slug', 'workspaces', 'slug');
+        INSERT INTO redirects VALUES ('one'), ('ten')""")
+    add_purge_function(app, "DELETE FROM workspaces WHERE id = 1")
+    delete(app, 1).finish()
+    assert app.column("SELECT slug FROM redirects") == ["ten"]
+    assert paths(app) == {"theirs"}
+
+
+@pytest.mark.parametrize("rule", ["'delete'", "'anonymize', 'body = NULL, project_id = NULL'"])
+@pytest.mark.parametrize("mended", ["DELETE FROM notes", "UPDATE notes SET project_id = 2"])
+def test_a_function_is_blocked_if_set_null_would_hide_rows_from_a_rule(app, rule, mended):
+    app.execute(f"""
+        CREATE TABLE notes (project_id bigint REFERENCES projects ON DELETE SET NULL, body text);
+        SELECT erasure.set_rule('workspace', 'notes', 'project_id', {rule});
+        INSERT INTO notes VALUES (1, 'private')""")
+    add_purge_function(app, "DELETE FROM projects WHERE id = 1")
+    operation = delete(app, 1)
+    assert "public.notes (project_id) -> public.projects" in blocked_reason(operation)
+    add_purge_function(app, mended + "; DELETE FROM projects WHERE id = 1")
+    operation.finish()
+
+
+def test_a_trigger_is_blocked_if_set_null_would_hide_rows_from_a_delete_rule(app):
+    app.execute("""
+        CREATE TABLE notes (project_id bigint REFERENCES projects ON DELETE SET NULL);
+        SELECT erasure.set_rule('workspace', 'notes', 'project_id', 'delete');
+        INSERT INTO notes VALUES (1);
+        CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS
+          'BEGIN DELETE FROM projects WHERE workspace_id = OLD.workspace_id; RETURN NULL; END';
+        CREATE TRIGGER tidy AFTER DELETE ON settings FOR EACH ROW EXECUTE FUNCTION tidy();
+        SELECT erasure.add_table_resource('tracker', 'settings', 'clear')""")
+    assert "public.notes (project_id) -> public.projects" in blocked_reason(reset(app, 1))

@@ -32,12 +32,12 @@ class LostParents : pg::Pinned {
   bool may_have_any() const;
 
   // Acts on the rows that are linked to those of the goal's own that have gone. Raises RE004 as a sweep does,
-  // and if linked rows name a key that the code has changed.
+  // if linked rows name a key that the code has changed, and if a SET NULL has cut rows off from their rule.
   Report follow(const std::vector<Tap>& taps);
 
  private:
   struct Watched {
-    const catalog::Edge* link;
+    const catalog::Edge* link = nullptr;  // none if only foreign keys refer to it
     bool is_changed = false;
   };
 
