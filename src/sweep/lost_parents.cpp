@@ -137,15 +137,16 @@ class Losses : pg::Pinned {
     }
   }
 
-  void refuse_if_rules_skipped(bool only_deletions) {
+  // Any update that is not the code's is a sweep's, which has applied the rule.
+  void refuse_if_rules_skipped(const heap::Follow& is_by_code) {
     for (const Edge* edge : keys_) {
       const auto parents = key_set_for(edge->parent);
       for (const Rows& rows : deleted_) {
         if (rows.table->oid == edge->parent.table) reader_.collect(rows, edge->parent, *parents);
       }
       const auto check = [&](const catalog::Step& step, const Rows& rows) {
-        const bool matters = only_deletions ? step.deletes() : does_more_than_detach(step);
-        if (!matters || rows.is_remote() || !has_cut_off(*edge, rows)) return;
+        if (!does_more_than_detach(step) || rows.is_remote()) return;
+        if (!has_cut_off(*edge, rows, step.deletes() ? heap::follow_all : is_by_code)) return;
         pg::refuse(pg::kBlocked,
                    "A function or a trigger deletes the parent of key " + edge->describe() +
                        ", whose own action takes rows out of its rule's reach.",
@@ -160,11 +161,11 @@ class Losses : pg::Pinned {
 
  private:
   // False if the code has deleted the rows itself, or has given them another parent.
-  bool has_cut_off(const Edge& edge, const Rows& rows) const {
+  bool has_cut_off(const Edge& edge, const Rows& rows, const heap::Follow& follow) const {
     Rows left = rows.with({});
     left.view = View::now;
-    for (const heap::Fate& fate : heap::fates(rows.leaf, rows.ids, heap::follow_all)) {
-      if (fate.is_changed()) return true;
+    for (const heap::Fate& fate : heap::fates(rows.leaf, rows.ids, follow)) {
+      if (fate.kind == heap::Fate::Kind::moved) return true;
       if (fate.kind == heap::Fate::Kind::live) left.ids.push_back(fate.latest);
     }
     put_in_page_order(left.ids);
@@ -276,7 +277,9 @@ LostParents::~LostParents() {
 // Both hooks are called by the server, and left by its errors: nothing in them has a destructor.
 void LostParents::on_statement(QueryDesc* query, int flags) {
   (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
-  if (listener == nullptr) return;
+  if (listener == nullptr || listener->watched_.empty()) return;
+  if (query->operation == CMD_UPDATE && is_in_trigger())
+    pg::entry([&] { listener->triggers_updates_.insert(query->estate->es_output_cid); });
   const PlannedStmt* statement = query->plannedstmt;
   const bool may_delete =
       query->operation == CMD_DELETE || query->operation == CMD_MERGE || statement->hasModifyingCTE;
@@ -324,7 +327,8 @@ Report LostParents::follow_once(const std::set<Oid>& tables, const std::vector<T
   const Code code = std::exchange(code_, Code::triggers);
   // After a batch, updated rows may be its own work.
   if (code != Code::triggers) losses.refuse_if_keys_changed();
-  losses.refuse_if_rules_skipped(code == Code::triggers);
+  losses.refuse_if_rules_skipped(
+      [&](CommandId command) { return code != Code::triggers || triggers_updates_.contains(command); });
   if (code == Code::callback && !plan->protecting_edges.empty()) rehearse(plan, losses);
 
   Reader reader(RowExclusiveLock, baseline_);

@@ -17,6 +17,8 @@ INSERT INTO boards VALUES (1, 'main', 1, 1), (2, 'main', 2, 2);
 INSERT INTO cards VALUES (1, 'own', 1, 1), (2, 'theirs', 10, 2);
 """
 
+each_rule = pytest.mark.parametrize("rule", ["'delete'", "'anonymize', 'body = NULL, project_id = NULL'"])
+
 
 @pytest.fixture
 def app(emptied_db, store):
@@ -164,7 +166,7 @@ def test_a_function_that_deletes_the_root_row_takes_what_is_linked_to_its_column
     assert paths(app) == {"theirs"}
 
 
-@pytest.mark.parametrize("rule", ["'delete'", "'anonymize', 'body = NULL, project_id = NULL'"])
+@each_rule
 @pytest.mark.parametrize("mended", ["DELETE FROM notes", "UPDATE notes SET project_id = 2"])
 def test_a_function_is_blocked_if_set_null_would_hide_rows_from_a_rule(app, rule, mended):
     app.execute(f"""
@@ -178,13 +180,19 @@ def test_a_function_is_blocked_if_set_null_would_hide_rows_from_a_rule(app, rule
     operation.finish()
 
 
-def test_a_trigger_is_blocked_if_set_null_would_hide_rows_from_a_delete_rule(app):
-    app.execute("""
-        CREATE TABLE notes (project_id bigint REFERENCES projects ON DELETE SET NULL);
-        SELECT erasure.set_rule('workspace', 'notes', 'project_id', 'delete');
-        INSERT INTO notes VALUES (1);
+@each_rule
+@pytest.mark.parametrize("table", ["settings", "projects"])
+def test_a_trigger_is_blocked_only_if_set_null_hides_rows_from_a_rule(app, rule, table):
+    app.execute(f"""
+        CREATE TABLE notes (project_id bigint REFERENCES projects ON DELETE SET NULL, body text);
+        SELECT erasure.set_rule('workspace', 'notes', 'project_id', {rule});
+        INSERT INTO notes VALUES (1, 'private');
         CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS
           'BEGIN DELETE FROM projects WHERE workspace_id = OLD.workspace_id; RETURN NULL; END';
-        CREATE TRIGGER tidy AFTER DELETE ON settings FOR EACH ROW EXECUTE FUNCTION tidy();
-        SELECT erasure.add_table_resource('tracker', 'settings', 'clear')""")
-    assert "public.notes (project_id) -> public.projects" in blocked_reason(reset(app, 1))
+        CREATE TRIGGER tidy AFTER DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION tidy();
+        SELECT erasure.add_table_resource('tracker', '{table}', 'clear')""")
+    if table == "settings":
+        assert "public.notes (project_id) -> public.projects" in blocked_reason(reset(app, 1))
+    else:
+        reset(app, 1).finish()
+        assert app.count("notes WHERE body IS NOT NULL") == 0

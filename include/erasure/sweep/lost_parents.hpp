@@ -50,7 +50,8 @@ class LostParents : pg::Pinned {
   Code code_;
   bool is_bare_sub_;
   catalog::PlanPtr plan_;
-  std::map<Oid, Watched> watched_;  // by partition
+  std::map<Oid, Watched> watched_;        // by partition
+  std::set<CommandId> triggers_updates_;  // keys' own actions among them
   CommandId baseline_;
   LostParents* outer_ = nullptr;
 };
