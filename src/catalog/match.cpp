@@ -44,6 +44,10 @@ bool is_deterministic(Oid collation) {
   return !OidIsValid(collation) || pg::call(get_collation_isdeterministic, collation);
 }
 
+bool names_uuid_in_text(const Edge& edge, size_t term) {
+  return edge.comparisons[term].parent_as_text && edge.parent.terms[term].type == UUIDOID;
+}
+
 bool indexes_expression(const Index& index, const Match& match) {
   const pg::OpenRelation relation(index.oid, AccessShareLock);
   const List* expressions = pg::call(RelationGetIndexExpressions, relation.get());
@@ -90,7 +94,7 @@ Match children_of(const Edge& edge) {
     const Comparison& how = edge.comparisons[i];
     match.tests.push_back({&edge.child.terms[i], pg::call(get_commutator, how.equality), how.collation,
                            edge.parent.terms[i].type, how.child_is_array, how.child_as_text,
-                           how.parent_as_text});
+                           how.parent_as_text, names_uuid_in_text(edge, i)});
   }
   return match;
 }
@@ -103,9 +107,10 @@ Match parents_of(const Edge& edge) {
     const Oid child = edge.child.terms[i].type;
     const Oid value =
         how.child_is_array ? pg::guard([&] { return getBaseType(get_element_type(child)); }) : child;
+    const bool lowers = names_uuid_in_text(edge, i);
     match.tests.push_back({&parent, how.equality,
                            OidIsValid(parent.collation) ? parent.collation : how.collation, value, false,
-                           how.parent_as_text, how.child_as_text});
+                           how.parent_as_text, how.child_as_text || lowers, false, lowers});
   }
   return match;
 }

@@ -5,10 +5,8 @@
 #include <unordered_set>
 
 #include "erasure/fence/root_rows.hpp"
-#include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
-#include "erasure/sweep/walk.hpp"
 
 namespace erasure::insight {
 namespace {
@@ -129,20 +127,9 @@ std::vector<PlanLine> outline(Scope scope) {
 
 sweep::Report rehearse(const catalog::PlanPtr& plan, const std::string& name,
                        const std::vector<sweep::Tap>& taps) {
-  const catalog::Key& subs = plan->root->subject_from;
-  const auto root_key = subs.terms.empty() ? name : sweep::find_account(name, false).root_key;
-  if (root_key) return sweep::dry_run(plan, *root_key, taps);
-  // Rows can be linked to a sub that no account has.
-  std::optional<sweep::Report> report;
-  sweep::hide_row_values([&] {
-    const pg::ScratchMemory scratch;
-    sweep::Reader reader(AccessShareLock, sweep::new_baseline());
-    sweep::Writer unused;
-    sweep::Walk walk(plan, reader, unused, {.is_dry = true, .taps = &taps});
-    walk.take_value(subs, sweep::parse_key_value(subs.terms[0].type, name).columns[0].data());
-    report = walk.finish();
-  });
-  return std::move(report).value();
+  const auto root_key =
+      plan->root->subject_from.terms.empty() ? name : sweep::find_account(name, false).root_key;
+  return root_key ? sweep::dry_run(plan, *root_key, taps) : sweep::dry_run_links_to_sub(plan, name, taps);
 }
 
 std::vector<PlanLine> preview(Scope scope, const std::string& key) {

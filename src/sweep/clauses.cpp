@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "utils/array.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 }
 
@@ -29,6 +30,21 @@ std::vector<Datum> as_text(Oid type, const std::vector<Datum>& values) {
   texts.reserve(values.size());
   for (const Datum value : values) texts.push_back(pg::Value(pg::to_text(type, value)).datum());
   return texts;
+}
+
+Datum recased(Datum value, char* (*recase)(const char*, size_t)) {
+  const std::string original = pg::to_text(TEXTOID, value);
+  return pg::Value(pg::call(recase, original.c_str(), original.size())).datum();
+}
+
+// Repeats every key, with this term in capitals.
+void add_capitals(Keys& keys, size_t term) {
+  const size_t count = keys.size();
+  for (size_t i = 0; i < keys.columns.size(); ++i) {
+    std::vector<Datum>& column = keys.columns[i];
+    for (size_t row = 0; row < count; ++row)
+      column.push_back(i == term ? recased(column[row], asc_toupper) : Datum{column[row]});
+  }
 }
 
 // An array of arrays does not exist, and unnest would spread a composite over several columns.
@@ -85,6 +101,11 @@ Keys convert_keys(const catalog::Match& match, const Keys& keys) {
   for (const catalog::Test& test : match.tests) {
     const std::vector<Datum>& values = keys.columns[converted.columns.size()];
     converted.columns.push_back(test.value_as_text ? as_text(test.value_type, values) : values);
+    if (!test.lowers_value) continue;
+    for (Datum& value : converted.columns.back()) value = recased(value, asc_tolower);
+  }
+  for (size_t term = 0; term < match.tests.size(); ++term) {
+    if (match.tests[term].adds_capitals) add_capitals(converted, term);
   }
   return converted;
 }

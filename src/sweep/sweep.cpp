@@ -49,6 +49,20 @@ std::optional<Report> walk_from_root(const PlanPtr& plan, const std::string& key
   return walk.finish();
 }
 
+Report walk_from_sub(const PlanPtr& plan, const std::string& subject, const WalkOptions& options) {
+  const catalog::Key& subs = plan->root->subject_from;
+  std::optional<Report> report;
+  hide_row_values([&] {
+    const pg::ScratchMemory scratch;
+    Reader reader(options.is_dry ? AccessShareLock : RowExclusiveLock, new_baseline());
+    Writer writer;
+    Walk walk(plan, reader, writer, options);
+    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
+    report = walk.finish();
+  });
+  return std::move(report).value();
+}
+
 const Edge& edge_to_root(const catalog::Plan& plan) {
   const Oid holder = plan.root->subject_from.table;
   const Edge* found = catalog::edge_of_subs(plan);
@@ -107,6 +121,8 @@ Account read_account(const std::string& subject, bool lock) {
       visit_subs(catalog::children_of(edge), keys,
                  [&](const Rows& rows) { read_text(rows, root.subject_from, account.subjects); });
     });
+    // A blank one names nobody.
+    std::erase(account.subjects, "");
     return account;
   }
 }
@@ -132,18 +148,12 @@ Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) 
 }
 
 Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& taps) {
-  const PlanPtr plan = locked_plan(Scope::subject, RowExclusiveLock);
-  const catalog::Key& subs = plan->root->subject_from;
-  std::optional<Report> report;
-  hide_row_values([&] {
-    const pg::ScratchMemory scratch;
-    Reader reader(RowExclusiveLock, new_baseline());
-    Writer writer;
-    Walk walk(plan, reader, writer, {.taps = &taps});
-    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
-    report = walk.finish();
-  });
-  return unless_blocked(std::move(report));
+  return unless_blocked(
+      walk_from_sub(locked_plan(Scope::subject, RowExclusiveLock), subject, {.taps = &taps}));
+}
+
+Report dry_run_links_to_sub(const PlanPtr& plan, const std::string& subject, const std::vector<Tap>& taps) {
+  return walk_from_sub(plan, subject, {.is_dry = true, .taps = &taps});
 }
 
 Report dry_run(const PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps) {

@@ -15,7 +15,9 @@ def test_rules_act_as_the_model(app, seed):
     if expected is None:
         app.blocked()
         return
-    planned = app.value("SELECT sum(rows) FROM erasure.plan('subject', 'ann') WHERE action = 'delete'")
+    planned = app.value(
+        "SELECT coalesce(sum(rows), 0) FROM erasure.plan('subject', 'ann') WHERE action = 'delete'"
+    )
 
     operation = app.erase()
 

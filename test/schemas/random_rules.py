@@ -7,6 +7,7 @@ from psycopg import sql
 
 USERS = 3
 ROWS = 9
+ANN = ("users", 1)
 CONDITIONS = {"flag": lambda row: row["flag"], "id < 4": lambda row: row["id"] < 4, None: lambda row: True}
 
 
@@ -54,6 +55,7 @@ class RandomRules:
             edge.steps = [self._step(edge, condition) for condition in [*conditions, None]]
             edge.orphans = edge.parent != "users" and self.chance(orphaning)
         self.random.shuffle(self.edges)
+        self.has_tombstone = self.chance(0.25)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -104,6 +106,8 @@ class RandomRules:
                 event = self.random.choice(["BEFORE DELETE", "AFTER DELETE", "BEFORE UPDATE", "AFTER UPDATE"])
                 app.trigger(name, event, "RETURN coalesce(NEW, OLD)")
         app.setup("UPDATE users SET sub = (ARRAY['ann', 'bob', 'cy'])[id]")
+        if self.has_tombstone:
+            app.rule("users", None, "anonymize", "email = NULL")
         for edge in self.edges:
             self._declare(app, edge)
 
@@ -144,14 +148,15 @@ class RandomRules:
             for n, row in self.rows[edge.child].items()
             if row[edge.column] is not None
         ]
-        gone = {("users", 1)}
+        gone = {ANN}
+        tombstones = {ANN} if self.has_tombstone else set()
         while True:
             reached = [(child, step) for _, child, parent, step in references if parent in gone]
             cleared = {(child, column) for child, step in reached for column in step.assignments}
             found = {child for child, step in reached if step.action == "delete"}
             left, named = set(), set()
             for edge, child, parent, _ in references:
-                if child in gone or (child, edge.column) in cleared:
+                if child in gone - tombstones or (child, edge.column) in cleared:
                     left |= {parent} if edge.orphans else set()
                 elif not edge.goes_with_parent():
                     named.add(parent)
@@ -160,6 +165,7 @@ class RandomRules:
                 break
             gone |= found
 
+        gone -= tombstones
         if any(
             step.action == "restrict" or (step.action == "retain" and child in gone)
             for child, step in reached

@@ -18,6 +18,9 @@ struct Test {
   bool term_is_array = false;
   bool term_as_text = false;
   bool value_as_text = false;
+  // Clients write a UUID in either letter case, and its text form has only one.
+  bool adds_capitals = false;
+  bool lowers_value = false;
 };
 
 // It points into the plan that it was made from.

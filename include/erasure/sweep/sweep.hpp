@@ -60,6 +60,8 @@ Report erase_links_to_sub(const std::string& subject, const std::vector<Tap>& ta
 // What erase would do. Changes nothing and locks no row.
 Report dry_run(catalog::Scope scope, const std::string& key, const std::vector<Tap>& taps = {});
 Report dry_run(const catalog::PlanPtr& plan, const std::string& key, const std::vector<Tap>& taps = {});
+Report dry_run_links_to_sub(const catalog::PlanPtr& plan, const std::string& subject,
+                            const std::vector<Tap>& taps);
 
 // Raises the RE004 that names these blockers.
 [[noreturn]] void raise_blocked(const std::vector<Blocker>& blockers);
