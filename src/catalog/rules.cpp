@@ -49,7 +49,7 @@ void check_detach(const Edge& edge, const Step& step) {
   for (const std::string& name : cleared_by(edge, step)) {
     const Column column = find_column(edge.child.table, name).value_or(Column{});
     if (column.generated != '\0') pg::bad_argument("detach cannot clear generated column \"" + name + "\"");
-    if (column.not_null && !edge.comparisons[0].child_is_array)
+    if (column.not_null && !edge.is_array())
       pg::bad_argument("detach would set column \"" + name + "\" to NULL, and it is NOT NULL");
   }
 }

@@ -98,7 +98,7 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
 void check_index(Linter& linter, const Edge& edge) {
   const Relation* child = linter.find(edge.child.table);
   // No index can hold the text forms of an array's elements.
-  if (edge.comparisons[0].child_is_array && edge.comparisons[0].child_as_text) return;
+  if (edge.is_array() && edge.comparisons[0].child_as_text) return;
   bool is_indexed = true;
   // The rollback frees the table's locks, so that thousands of tables do not fill the lock table.
   pg::trial([&] { is_indexed = catalog::is_indexed(edge); });
@@ -111,10 +111,10 @@ void check_index(Linter& linter, const Edge& edge) {
   }
   const std::string table = pg::table_name(child->oid);
   const std::string key = table + " (" + edge.child.text + ")";
-  linter.add({Severity::notice, "unindexed_edge", child->oid, key,
-              key + " has no index, so an erasure that reaches it scans the table.",
-              "CREATE INDEX ON " + table + (edge.comparisons[0].child_is_array ? " USING gin (" : " (") +
-                  pg::join(terms) + ");"});
+  linter.add(
+      {Severity::notice, "unindexed_edge", child->oid, key,
+       key + " has no index, so an erasure that reaches it scans the table.",
+       "CREATE INDEX ON " + table + (edge.is_array() ? " USING gin (" : " (") + pg::join(terms) + ");"});
 }
 
 bool can_be_foreign_key(const Linter& linter, const Plan& plan, const Edge& edge) {

@@ -33,8 +33,7 @@ std::vector<const catalog::Edge*> other_owner_edges(const catalog::Plan& plan, c
   std::vector<const catalog::Edge*> edges;
   for (const int id : plan.table(table).references) {
     const catalog::Edge& edge = plan.edges[id];
-    if (&edge != &via && edge.parent.table == plan.start && !edge.fallback().updates() &&
-        !edge.comparisons[0].child_is_array) {
+    if (&edge != &via && edge.parent.table == plan.start && !edge.fallback().updates() && !edge.is_array()) {
       edges.push_back(&edge);
     }
   }

@@ -309,7 +309,7 @@ void Reader::collect(const Rows& rows, const catalog::Key& key, KeySet& into) co
 }
 
 void Reader::collect_references(const Rows& rows, const catalog::Edge& edge, KeySet& into) const {
-  if (!edge.comparisons[0].child_is_array) return collect(rows, edge.child, into);
+  if (!edge.is_array()) return collect(rows, edge.child, into);
   project(rows, edge.child, [&](RowId /*row*/, const Datum* values, const bool* nulls) {
     if (nulls[0]) return;
     const pg::ScratchMemory scratch;

@@ -141,9 +141,7 @@ void Walk::queue(const Source& source) {
 
 void Walk::visit_children(const Edge& edge, const Keys& keys, const LookAside* look_aside,
                           const std::function<void(const Step&, Rows)>& act) {
-  EdgeState& state = edges_.at(edge.id);
-  // An array may hold keys of several chunks, and must lose them all.
-  if (edge.comparisons[0].child_is_array && edge.may(Action::detach)) state.settled.clear();
+  const EdgeState& state = edges_.at(edge.id);
   const RowsVisitor visit = [&](Rows rows) {
     drop(rows, state.settled);
     reader_.classify(edge, std::move(rows), act);

@@ -16,7 +16,7 @@ using catalog::Edge;
 using catalog::Step;
 
 bool only_sets_null(const Edge& edge) {
-  return !edge.comparisons[0].child_is_array && std::ranges::all_of(edge.steps, [&](const Step& step) {
+  return !edge.is_array() && std::ranges::all_of(edge.steps, [&](const Step& step) {
     return !step.updates() || (step.action == Action::detach && !catalog::cleared_by(edge, step).empty() &&
                                !(step.rule.empty() && edge.on_delete == FKCONSTR_ACTION_SETDEFAULT));
   });

@@ -23,7 +23,7 @@ bool conditions_read_any(const Edge& edge, const std::vector<std::string>& colum
 }
 
 bool lets_go(const Edge& edge, const Step& step) {
-  return step.updates() && !edge.comparisons[0].child_is_array &&
+  return step.updates() && !edge.is_array() &&
          catalog::overlap(catalog::assigned_by(edge, step), edge.child.columns);
 }
 
@@ -112,10 +112,14 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
   if (!rows.is_remote()) {
     const Oid leaf = RelationGetRelid(rows.leaf);
     for (const int id : plan_->table(table).references) {
-      if (catalog::overlap(plan_->edges[id].child.columns, columns))
+      const Edge& other = plan_->edges[id];
+      // An array that loses an element keeps the rest.
+      if (catalog::overlap(other.child.columns, other.is_array() ? step.assignments.columns : columns))
         edges_[id].repointed[leaf].insert_all(changed.ids);
     }
-    if (edge != nullptr) edges_[edge->id].settled[leaf].insert_all(changed.ids);
+    // An array may hold keys of several chunks, and must lose them all.
+    if (edge != nullptr && !(edge->is_array() && step.action == Action::detach))
+      edges_[edge->id].settled[leaf].insert_all(changed.ids);
   } else if (!options_.is_dry) {
     assign(edge, step, rows, keys);
   }
@@ -139,6 +143,8 @@ void Walk::assign(const Edge* edge, const Step& step, const Rows& locked, const 
 void Walk::apply_entangled_steps(const Edge& edge, const std::vector<std::string>& columns,
                                  const Rows& rows) {
   if (options_.left_to_last == nullptr) return;
+  // With several parents, a row meets even the same edge again.
+  if ((edge.is_array() || !edge.parent_is_unique) && conditions_read_any(edge, columns)) throw NotYet();
   for (const int id : plan_->table(edge.child.table).references) {
     const Edge& other = plan_->edges[id];
     const bool cuts_key = catalog::overlap(other.child.columns, columns);
@@ -151,7 +157,7 @@ void Walk::apply_entangled_steps(const Edge& edge, const std::vector<std::string
     if (rows.is_remote() || options_.foresight->has_doubts()) throw NotYet();
     reader_.classify(other, bereaved, [&](const Step& step, Rows some) {
       if (step.action == Action::undecided && cuts_key) return;
-      const bool ends_here = cuts_key && step.updates() && !other.comparisons[0].child_is_array;
+      const bool ends_here = cuts_key && step.updates() && !other.is_array();
       if (!ends_here && !lets_go(other, step)) throw NotYet();
       keep(other, step, std::move(some));
     });

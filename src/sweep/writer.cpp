@@ -35,7 +35,7 @@ bool must_go_one_by_one(const Plan& plan, const Rows& rows) {
 std::string clearing_sql(const catalog::Edge& edge, const catalog::Step& step, const std::string& column,
                          const Keys* keys, Statement& statement) {
   const std::string name = pg::quote(column);
-  if (!edge.comparisons[0].child_is_array) {
+  if (!edge.is_array()) {
     return name +
            (step.rule.empty() && edge.on_delete == FKCONSTR_ACTION_SETDEFAULT ? " = DEFAULT" : " = NULL");
   }

@@ -1,6 +1,7 @@
 """Seeded random tables with every kind of rule, and a model of what the manual says an erasure does."""
 
 import random
+from collections import namedtuple
 from dataclasses import dataclass, field
 
 from psycopg import sql
@@ -15,7 +16,8 @@ CONDITIONS = {"flag": lambda row: row["flag"], "id < 4": lambda row: row["id"] <
 class Step:
     action: str
     condition: str | None = None
-    # Constants, so that the order of two steps does not matter. Each step also adds one to `touched`.
+    # Constants, so that the order of two steps does not matter. A step also adds one to `touched`, unless its
+    # key is an array, which meets the step once for each batch.
     assignments: dict = field(default_factory=dict)
 
 
@@ -25,14 +27,22 @@ class Edge:
     column: str
     parent: str
     is_link: bool
+    is_array: bool = False
     steps: list = field(default_factory=list)
     orphans: bool = False
 
     def step_for(self, row):
         return next(step for step in self.steps if CONDITIONS[step.condition](row))
 
+    def parents_of(self, row):
+        value = row[self.column]
+        return [] if value is None else value if self.is_array else [value]
+
     def goes_with_parent(self):
         return not self.orphans and all(step.action == "delete" for step in self.steps)
+
+
+Reference = namedtuple("Reference", "edge child parent step")
 
 
 class RandomRules:
@@ -65,33 +75,36 @@ class RandomRules:
 
     def _add_edge(self, child, parent):
         edge = Edge(child, f"key_{len(self.edges)}", parent, parent in self.partitioned or self.chance(0.4))
+        edge.is_array = edge.is_link and self.chance(0.2)
         density = self.random.choice([0.4, 0.8, 1])
         for n, row in self.rows[child].items():
             # Mostly a row of the same user, or little would be left and few parents would be orphans.
             targets = [to for to in self.rows[parent] if to % USERS == n % USERS or self.chance(0.07)]
-            row[edge.column] = self.random.choice(targets) if self.chance(density) else None
+            chosen = self.random.choice(targets)
+            value = [chosen, self.random.choice(list(self.rows[parent]))] if edge.is_array else chosen
+            row[edge.column] = value if self.chance(density) else None
         self.edges.append(edge)
 
     def _step(self, edge, condition):
         deleting = 0 if edge.child == "users" else 16 if edge.parent == "users" else 4
         weights = {"delete": deleting, "detach": 3, "anonymize": 3, "restrict": 0.1, "retain": edge.is_link}
+        weights["undecided"] = 1 if condition is None and not edge.is_link else 0
         step = Step(self.random.choices(list(weights), list(weights.values()))[0], condition)
         if step.action in ("detach", "anonymize"):
-            if step.action == "detach" or not edge.is_link or self.chance(0.5):
+            if not edge.is_array and (step.action == "detach" or not edge.is_link or self.chance(0.5)):
                 step.assignments[edge.column] = None
-            if self.chance(0.6):
+            if self.chance(0.6) or (edge.is_array and step.action == "anonymize"):
                 step.assignments["flag"] = False
-            if self.chance(0.3):
+            if self.chance(0.3) and not edge.is_array:
                 step.assignments[
                     self.random.choice([e.column for e in self.edges if e.child == edge.child])
                 ] = None
         return step
 
     def create(self, app):
+        types = {"flag": "bool"} | {edge.column: "int[]" for edge in self.edges if edge.is_array}
         for name, rows in self.rows.items():
-            columns = [
-                f"{column} {'bool' if column == 'flag' else 'int'}" for column in rows[1] if column != "id"
-            ]
+            columns = [f"{column} {types.get(column, 'int')}" for column in rows[1] if column != "id"]
             if name == "users":
                 app.execute(f"ALTER TABLE users ADD {', ADD '.join(columns)}; TRUNCATE users")
             elif name in self.partitioned:
@@ -119,6 +132,8 @@ class RandomRules:
         else:
             app.execute(f"ALTER TABLE {edge.child} ADD FOREIGN KEY ({edge.column}) REFERENCES {edge.parent}")
         for number, step in enumerate(edge.steps):
+            if step.action == "undecided":
+                continue
             options = {"condition": step.condition, "name": f"rule_{number}"}
             if step.action in ("detach", "anonymize"):
                 given = [
@@ -126,7 +141,9 @@ class RandomRules:
                     for column, value in step.assignments.items()
                     if (step.action, column) != ("detach", edge.column)
                 ]
-                options["assignments"] = ", ".join(["touched = touched + 1", *given])
+                options["assignments"] = (
+                    ", ".join(["touched = touched + 1"] * (not edge.is_array) + given) or None
+                )
             if step.action == "retain":
                 options["legal_basis"] = "tax"
             app.rule(edge.child, edge.column, step.action, **options)
@@ -143,36 +160,41 @@ class RandomRules:
     def after_erasing_ann(self):
         """The rows that are left, or None if the erasure is blocked."""
         references = [
-            (edge, (edge.child, n), (edge.parent, row[edge.column]), edge.step_for(row))
+            Reference(edge, (edge.child, n), (edge.parent, parent), edge.step_for(row))
             for edge in self.edges
             for n, row in self.rows[edge.child].items()
-            if row[edge.column] is not None
+            for parent in edge.parents_of(row)
         ]
-        gone = {ANN}
         tombstones = {ANN} if self.has_tombstone else set()
+        erased = {ANN}
         while True:
-            reached = [(child, step) for _, child, parent, step in references if parent in gone]
-            cleared = {(child, column) for child, step in reached for column in step.assignments}
-            found = {child for child, step in reached if step.action == "delete"}
-            left, named = set(), set()
-            for edge, child, parent, _ in references:
-                if child in gone - tombstones or (child, edge.column) in cleared:
-                    left |= {parent} if edge.orphans else set()
-                elif not edge.goes_with_parent():
-                    named.add(parent)
-            found |= left - named
-            if found <= gone:
+            gone = erased - tombstones
+            reached = [reference for reference in references if reference.parent in erased]
+            rows = self._updated(reached)
+            held = [
+                r
+                for r in references
+                if r.child not in gone and r.parent[1] in r.edge.parents_of(rows[r.child])
+            ]
+            left = {r.parent for r in references if r.edge.orphans and r not in held}
+            found = {r.child for r in reached if r.step.action == "delete"}
+            found |= left - {r.parent for r in held if not r.edge.goes_with_parent()}
+            if found <= erased:
                 break
-            gone |= found
+            erased |= found
 
-        gone -= tombstones
-        if any(
-            step.action == "restrict" or (step.action == "retain" and child in gone)
-            for child, step in reached
-        ):
-            return None
-        result = {(name, n): dict(row) for name, rows in self.rows.items() for n, row in rows.items()}
-        for child, step in reached:
-            if step.action != "retain":
-                result[child] |= step.assignments | {"touched": result[child]["touched"] + 1}
-        return {place: row for place, row in result.items() if place not in gone}
+        for r in reached:
+            outlives = r in held and not {r.child, r.parent} <= tombstones
+            if {"restrict": True, "retain": r.child in gone, "undecided": outlives}.get(r.step.action):
+                return None
+        return {place: row for place, row in rows.items() if place not in gone}
+
+    def _updated(self, reached):
+        rows = {(name, n): dict(row) for name, rows in self.rows.items() for n, row in rows.items()}
+        for edge, child, parent, step in reached:
+            row = rows[child]
+            if step.action in ("detach", "anonymize"):
+                row |= step.assignments | {"touched": row["touched"] + (not edge.is_array)}
+            if step.action == "detach" and row[edge.column]:
+                row[edge.column] = [element for element in row[edge.column] if element != parent[1]]
+        return rows

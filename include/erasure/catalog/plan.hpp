@@ -68,6 +68,7 @@ struct Edge {
   std::vector<Step> orphan_rules;
 
   bool is_foreign_key() const { return origin == Origin::foreign_key; }
+  bool is_array() const { return comparisons[0].child_is_array; }
   const Step& fallback() const { return steps.back(); }
   bool may(Action action) const;
   // "public.posts (author_id) -> public.users", with "~>" for a link.
