@@ -64,6 +64,7 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step, bool follows_trig
   note_former_parents(rows);
   if (deletes_remotely) taken = writer_.remove(*plan_, rows).count;
   if (edge != nullptr && taken > 0) edges_[edge->id].has_acted = true;
+  if (step != nullptr && step->action == Action::remove_orphan) took_orphans_ = true;
 
   if (stays) {
     tombstones_.push_back(rows);

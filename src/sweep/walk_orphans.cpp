@@ -61,7 +61,6 @@ void Walk::delete_orphans(const Edge& edge) {
         if (!options_.is_dry) parents = lock(parents, LockTupleExclusive);
         Rows orphans = unreferenced(parents);
         if (orphans.ids.size() < parents.ids.size()) state.has_spared_parents = true;
-        if (!orphans.ids.empty()) took_orphans_ = true;
         take(std::move(orphans), &edge, edge.orphan_rules.data());
       });
     } while (lost_a_race_);

@@ -41,10 +41,11 @@ std::string clearing_sql(const catalog::Edge& edge, const catalog::Step& step, c
   }
   const catalog::Match match = catalog::children_of(edge);
   const std::string values = statement.add(key_array(match.tests[0], convert_keys(match, *keys).columns[0]));
-  return name + " = ARRAY(SELECT erasure_element FROM pg_catalog.unnest(" + name +
+  return name + " = CASE WHEN " + name +
+         " IS NOT NULL THEN ARRAY(SELECT erasure_element FROM pg_catalog.unnest(" + name +
          ") WITH ORDINALITY AS erasure_elements (erasure_element, erasure_place) WHERE (" +
          catalog::test_sql(match.tests[0], values, true, "erasure_element") +
-         ") IS NOT TRUE ORDER BY erasure_place)";
+         ") IS NOT TRUE ORDER BY erasure_place) END";
 }
 
 // An update of the partition key may move the row, which only the partitioned table can do.

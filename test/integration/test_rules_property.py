@@ -1,14 +1,13 @@
 """On random rules, an erasure ends as a model of the manual says, whole and in batches."""
 
+import pytest
 from test_sweep_property import seeds
 
 from schemas.app import subject_modes
 from schemas.random_rules import RandomRules
 
 
-@subject_modes
-@seeds(20)
-def test_rules_act_as_the_model(app, seed):
+def check(app, seed):
     rules = RandomRules(seed)
     rules.create(app)
     expected = rules.after_erasing_ann()
@@ -27,3 +26,15 @@ def test_rules_act_as_the_model(app, seed):
         app.value("SELECT rows_deleted FROM erasure.operations WHERE operation_id = %s", operation) == deleted
     )
     assert planned == deleted
+
+
+@subject_modes
+@seeds(20)
+def test_rules_act_as_the_model(app, seed):
+    check(app, seed)
+
+
+@subject_modes
+@pytest.mark.parametrize("seed", [70, 84, 130, 237, 271, 351, 388])
+def test_rare_meetings_of_rules(app, seed):
+    check(app, seed)
