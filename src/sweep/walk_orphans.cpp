@@ -61,9 +61,25 @@ void Walk::delete_orphans(const Edge& edge) {
         if (!options_.is_dry) parents = lock(parents, LockTupleExclusive);
         Rows orphans = unreferenced(parents);
         if (orphans.ids.size() < parents.ids.size()) state.has_spared_parents = true;
+        release_former_referrers(orphans);
         take(std::move(orphans), &edge, edge.orphan_rules.data());
       });
     } while (lost_a_race_);
+  }
+}
+
+// Reads see the data as it was, where rows that have let go of an orphan would still follow it.
+void Walk::release_former_referrers(const Rows& orphans) {
+  for (const int id : plan_->table(orphans.table->oid).referrers) {
+    const Edge& edge = plan_->edges[id];
+    if (orphans.ids.empty() || goes_with_parent(edge)) continue;
+    const auto keys = key_set_for(edge.parent);
+    reader_.collect(orphans, edge.parent, *keys);
+    keys->for_each_chunk([&](const Keys& chunk) {
+      reader_.find(catalog::children_of(edge), chunk, View::before, [&](Rows referrers) {
+        if (!referrers.is_remote()) add_new(referrers, edges_[id].settled);
+      });
+    });
   }
 }
 

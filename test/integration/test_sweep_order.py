@@ -91,6 +91,23 @@ def test_orphan_goes_in_the_slice_that_detaches_the_root(app):
     assert app.ids("images") == [2]
 
 
+@every_mode
+@pytest.mark.parametrize("key", ["REFERENCES images ON DELETE CASCADE", ""], ids=["cascade", "link"])
+def test_row_that_has_let_go_of_an_orphan_does_not_follow_it(app, key):
+    app.setup(f"""
+        CREATE TABLE images (id int PRIMARY KEY);
+        CREATE TABLE posts (id int, user_id int REFERENCES users, image_id int {key});
+        INSERT INTO images VALUES (1), (2);
+        INSERT INTO posts VALUES (1, 1, 1), (2, 2, 2)""")
+    if not key:
+        app.link("posts", "image_id", "images")
+    app.rule("posts", "user_id", "detach", "image_id = NULL")
+    app.rule("posts", "image_id", "delete_orphaned_parent")
+    assert app.column(f"SELECT action FROM erasure.plan('{app.scope}', 'ann') WHERE relation::text = 'posts' AND rows > 0") == ["detach"]
+    app.erase()
+    assert (app.ids("images"), app.table("posts")) == ([2], [(1, None, None), (2, 2, 2)])
+
+
 QUOTES = "ALTER TABLE replies ADD post_id int NOT NULL DEFAULT 2 REFERENCES posts ON DELETE SET NULL; UPDATE replies SET post_id = 1 WHERE id = 2"
 
 

@@ -166,10 +166,10 @@ class RandomRules:
             for parent in edge.parents_of(row)
         ]
         tombstones = {ANN} if self.has_tombstone else set()
-        erased = {ANN}
+        erased, orphans = {ANN}, set()
         while True:
             gone = erased - tombstones
-            reached = [reference for reference in references if reference.parent in erased]
+            reached = [r for r in references if r.parent in erased and (r.parent not in orphans or r.edge.goes_with_parent())]
             rows = self._updated(reached)
             held = [
                 r
@@ -178,7 +178,9 @@ class RandomRules:
             ]
             left = {r.parent for r in references if r.edge.orphans and r not in held}
             found = {r.child for r in reached if r.step.action == "delete"}
-            found |= left - {r.parent for r in held if not r.edge.goes_with_parent()}
+            if found <= erased:
+                found = left - {r.parent for r in held if not r.edge.goes_with_parent()} - erased
+                orphans |= found
             if found <= erased:
                 break
             erased |= found

@@ -152,6 +152,7 @@ class Walk : pg::Pinned {
   // walk_orphans.cpp
   void note_former_parents(const Rows& rows);
   void delete_orphans(const catalog::Edge& edge);
+  void release_former_referrers(const Rows& orphans);
   bool reconsider_spared_parents();
   Rows take_leaving(const catalog::Edge& edge, Rows& referrers);
   Rows unreferenced(const Rows& parents);
