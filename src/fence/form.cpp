@@ -34,11 +34,10 @@ std::string without_padding(std::string text) {
   return text;
 }
 
-std::string without_zero_decimals(std::string text) {
-  if (text.find('.') == std::string::npos) return text;
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.ends_with('.')) text.pop_back();
-  return text;
+std::string without_zero_decimals(std::string_view text) {
+  if (core::contains(text, ".")) text = text.substr(0, text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.remove_suffix(1);
+  return std::string(text);
 }
 
 }  // namespace
@@ -116,7 +115,7 @@ std::string Form::fold(std::string text) const {
     case Style::uuid:
       return core::to_lower(text);
     case Style::numeric:
-      return without_zero_decimals(std::move(text));
+      return without_zero_decimals(text);
     default:
       return text;
   }

@@ -103,7 +103,9 @@ def test_row_that_has_let_go_of_an_orphan_does_not_follow_it(app, key):
         app.link("posts", "image_id", "images")
     app.rule("posts", "user_id", "detach", "image_id = NULL")
     app.rule("posts", "image_id", "delete_orphaned_parent")
-    assert app.column(f"SELECT action FROM erasure.plan('{app.scope}', 'ann') WHERE relation::text = 'posts' AND rows > 0") == ["detach"]
+    assert app.column(
+        f"SELECT action FROM erasure.plan('{app.scope}', 'ann') WHERE relation::text = 'posts' AND rows > 0"
+    ) == ["detach"]
     app.erase()
     assert (app.ids("images"), app.table("posts")) == ([2], [(1, None, None), (2, 2, 2)])
 

@@ -169,7 +169,11 @@ class RandomRules:
         erased, orphans = {ANN}, set()
         while True:
             gone = erased - tombstones
-            reached = [r for r in references if r.parent in erased and (r.parent not in orphans or r.edge.goes_with_parent())]
+            reached = [
+                r
+                for r in references
+                if r.parent in erased and (r.parent not in orphans or r.edge.goes_with_parent())
+            ]
             rows = self._updated(reached)
             held = [
                 r
