@@ -41,7 +41,8 @@ std::optional<std::pair<Oid, RowId>> keep_lowest(std::map<Oid, RowIds>& found) {
 }  // namespace
 
 std::vector<std::string> columns_to_unlink(const catalog::Plan& plan, const Goal& goal, const Edge& edge) {
-  if (!edge.is_foreign_key()) return {};
+  // An orphan rule has yet to read the reference.
+  if (!edge.is_foreign_key() || !edge.orphan_rules.empty()) return {};
   const catalog::Table& table = plan.table(edge.child.table);
   std::vector<std::string> columns = edge.child.columns;
   std::erase_if(columns, [&](const std::string& column) {

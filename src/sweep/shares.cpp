@@ -27,7 +27,13 @@ bool may_block(const Plan& plan, const Goal& goal, const Edge& edge, bool looks_
   });
 }
 
-// The edges that may block, and all that decide whether their rows are reached or go anyway.
+bool may_repoint(const Edge& edge, const Edge& other) {
+  return std::ranges::any_of(edge.steps, [&](const catalog::Step& step) {
+    return catalog::overlap(catalog::assigned_by(edge, step), other.child.columns);
+  });
+}
+
+// The edges that may block, and all that decide whether their rows are reached, or go or let go anyway.
 std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal, bool looks_for_others) {
   std::vector<Oid> tables;
   std::vector<int> blocking;
@@ -36,8 +42,10 @@ std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal, bool loo
       return std::vector<bool>(plan.edges.size(), true);
     if (!plan.table(edge.parent.table).deletable || !may_block(plan, goal, edge, looks_for_others)) continue;
     tables.insert(tables.end(), {edge.parent.table, edge.child.table});
-    const std::vector<int>& siblings = plan.table(edge.child.table).references;
-    blocking.insert(blocking.end(), siblings.begin(), siblings.end());
+    for (const int id : plan.table(edge.child.table).references) {
+      blocking.push_back(id);
+      if (may_repoint(plan.edges[id], edge)) tables.push_back(plan.edges[id].parent.table);
+    }
   }
   std::vector<bool> edges = edges_leading_to(plan, std::move(tables));
   for (const int id : blocking) edges[id] = true;

@@ -35,6 +35,6 @@ def test_rules_act_as_the_model(app, seed):
 
 
 @subject_modes
-@pytest.mark.parametrize("seed", [70, 84, 130, 237, 271, 351, 388])
+@pytest.mark.parametrize("seed", [70, 84, 130, 237, 271, 351, 388, 422, 1636])
 def test_rare_meetings_of_rules(app, seed):
     check(app, seed)
