@@ -191,8 +191,8 @@ class RandomSchema:
         for key_type in key.types[key.has_tenant :]:
             options = "" if nullable else "NOT NULL"
             if action == "SET DEFAULT" and parent is self.root:
-                options = f"DEFAULT ({key_type.child()[1].replace('{n}', '1')})::{key_type.child()[0]}"
-                options = options.partition(" COLLATE ")[0]
+                column_type, value = key_type.child()
+                options = f"DEFAULT ({value.replace('{n}', '1')})::{column_type.partition(' COLLATE ')[0]}"
             edge.columns.append(self._add_column(child, key_type.child(), f"e{len(self.edges)}", options))
 
         mixing = 0 if is_tenant or key.has_tenant else 0.7 if action.startswith("SET") else self.mixing
@@ -241,10 +241,18 @@ class RandomSchema:
             yield f"CREATE TABLE {table.sibling('_heir')} () INHERITS ({table.name})"
             yield f"INSERT INTO {table.sibling('_heir')} TABLE {table.name}"
 
+    def _may_move_and_go(self, table):
+        """DELETE may first move such a row by SET NULL, and then fires its delete triggers twice."""
+        edges = [edge for edge in self.edges if edge.child is table]
+        moving = [e for e in edges if e.action.startswith("SET") and table.partition_column in e.columns]
+        return moving and len(moving) < len(edges)
+
     def _create_triggers(self):
         for number, table in enumerate(self.tables):
             if self.chance(0.3):
-                yield "CREATE " + self.random.choice(TRIGGERS).format(name=f"log_{number}_", table=table.name)
+                trigger = self.random.choice(TRIGGERS).format(name=f"log_{number}_", table=table.name)
+                if not self._may_move_and_go(table):
+                    yield "CREATE " + trigger
         for number, edge in enumerate(self.edges):
             if self.chance(0.12) and edge.action == "CASCADE":
                 only = "" if edge.parent.partition_column else "ONLY"
