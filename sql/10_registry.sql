@@ -51,6 +51,14 @@ CREATE TABLE erasure.link_tables (
 );
 COMMENT ON TABLE erasure.link_tables IS 'Internal: the tables that links keep through migrations';
 
+-- An entry keeps its table's first name. These are the ones that the table has given up since.
+CREATE TABLE erasure.former_names (
+  id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
+  relation erasure.stored_table,
+  name text NOT NULL
+);
+COMMENT ON TABLE erasure.former_names IS 'Internal: names that no other table can take unnoticed';
+
 CREATE TABLE erasure.rule_entries (
   id uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid(),
   scope text NOT NULL CHECK (scope IN ('subject', 'workspace')),
@@ -87,3 +95,4 @@ SELECT pg_catalog.pg_extension_config_dump('erasure.root_entries', '');
 SELECT pg_catalog.pg_extension_config_dump('erasure.link_entries', '');
 SELECT pg_catalog.pg_extension_config_dump('erasure.rule_entries', '');
 SELECT pg_catalog.pg_extension_config_dump('erasure.link_tables', '');
+SELECT pg_catalog.pg_extension_config_dump('erasure.former_names', '');

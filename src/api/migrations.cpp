@@ -4,13 +4,11 @@
 #include "erasure/catalog/registry.hpp"
 #include "erasure/catalog/spelling.hpp"
 #include "erasure/pg/function.hpp"
-#include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
 #include "catalog/namespace.h"
 #include "nodes/parsenodes.h"
-#include "utils/lsyscache.h"
 }
 
 namespace catalog = erasure::catalog;
@@ -49,18 +47,15 @@ ERASURE_FUNCTION(erasure_config_changed) {
 
 ERASURE_FUNCTION(erasure_follow_renames) {
   const Node* statement = call.statement();
-  const auto follow = [](const RangeVar* relation, const char* schema, const char* name) {
+  const auto follow = [](const RangeVar* relation) {
     const Oid table = table_of(relation);
-    if (!catalog::is_users_table(table)) return;
-    if (schema == nullptr) schema = pg::guard([&] { return get_namespace_name(get_rel_namespace(table)); });
-    catalog::before_table_renamed(table, pg::quote(schema) + "." + pg::quote(name));
+    if (catalog::is_users_table(table)) catalog::before_table_renamed(table);
   };
   if (IsA(statement, AlterObjectSchemaStmt)) {
-    const auto* move = reinterpret_cast<const AlterObjectSchemaStmt*>(statement);
-    follow(move->relation, move->newschema, move->relation->relname);
+    follow(reinterpret_cast<const AlterObjectSchemaStmt*>(statement)->relation);
   } else if (IsA(statement, RenameStmt)) {
     const auto* rename = reinterpret_cast<const RenameStmt*>(statement);
-    if (rename->subname == nullptr) follow(rename->relation, nullptr, rename->newname);
+    if (rename->subname == nullptr) follow(rename->relation);
   }
   return pg::Call::nothing();
 }

@@ -9,8 +9,14 @@ namespace erasure::catalog {
 Oid StoredTable::resolve() const {
   const std::string now = pg::table_name(oid);
   if (now.empty()) pg::bad_argument("table " + name + " was dropped");
-  if (now != name && !pg::query("SELECT to_regclass($1)", {name}).scalar().is_null()) {
-    pg::bad_argument("table " + name + " was renamed to " + now + ", and another table has its name");
+  if (now != name) {
+    const auto taken = pg::query(R"(
+        SELECT name FROM (SELECT $1 UNION SELECT name FROM erasure.former_names WHERE relation::oid = $2) AS given_up (name)
+        WHERE to_regclass(name)::oid <> $2 LIMIT 1)",
+                                 {name, oid});
+    if (!taken.empty())
+      pg::bad_argument("table " + taken.scalar().text() + " was renamed to " + now +
+                       ", and another table has its name");
   }
   if (whole_table(oid) != oid) pg::bad_argument("table " + now + " has become a partition");
   return oid;

@@ -251,17 +251,23 @@ std::vector<Oid> lineage_of(Oid table) {
   return tables;
 }
 
+void forget_former_names(const std::vector<Oid>& tables) {
+  if (OidIsValid(pg::extension_relation("former_names")))
+    pg::query("DELETE FROM erasure.former_names WHERE relation::oid = ANY ($1)", {tables});
+}
+
 }  // namespace
 
-// An entry is stale once another table has the name that it keeps. That must be the last name given up,
-// unless the earlier one is taken already or is being taken back.
-void before_table_renamed(Oid table, const std::string& new_name) {
-  for (const Mention& mention : kMentions) {
-    const std::string name = std::string(mention.table) + "_name";
-    pg::query("UPDATE " + entries_of(mention) + " SET " + name + " = $2 WHERE " + mention.table +
-                  " = $1 AND " + name + " <> $3 AND to_regclass(" + name + ") IS NULL",
-              {table, pg::table_name(table), new_name});
-  }
+void before_table_renamed(Oid table) {
+  const std::string name = pg::table_name(table);
+  const bool was_renamed_before = std::ranges::any_of(kMentions, [&](const Mention& mention) {
+    return !pg::query("SELECT FROM " + entries_of(mention) + " WHERE " + mention.table + " = $1 AND " +
+                          mention.table + "_name <> $2",
+                      {table, name})
+                .empty();
+  });
+  if (!was_renamed_before) return forget_former_names({table});
+  pg::query("INSERT INTO erasure.former_names (relation, name) VALUES ($1, $2)", {table, name});
 }
 
 void after_column_renamed(Oid table, const std::string& old_name, const std::string& new_name) {
@@ -312,6 +318,7 @@ void after_tables_dropped(const std::vector<Oid>& tables) {
   drop_copies(tables);
   forget_tables(tables);
   stop_covering(tables);
+  forget_former_names(tables);
   for (const Mention& mention : kMentions) {
     if (!OidIsValid(pg::extension_relation(mention.entries))) continue;
     const std::string column = mention.table;

@@ -219,6 +219,10 @@ std::vector<Fate> fates(Relation table, const RowIds& rows, const Follow& follow
   return result;
 }
 
+CommandId deleting_command(Relation table, RowId row) {
+  return changes_of(table, {&row, 1})[0].command;
+}
+
 RowIds lock(Relation table, const RowIds& rows, LockTupleMode mode) {
   return claim(table, rows, mode, [&](RowId row, TupleTableSlot* slot, TM_FailureData* failure) {
     return lock_row(table, row, mode, TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, slot, failure);

@@ -23,7 +23,7 @@ using catalog::Plan;
 LostParents* listener = nullptr;
 // The hooks stay, because a library that is loaded later may chain to them.
 bool is_hooked = false;
-ExecutorStart_hook_type next_start = nullptr;
+ExecutorEnd_hook_type next_end = nullptr;
 object_access_hook_type next_access = nullptr;
 
 bool may_lose_parent(const Plan& plan, const Edge& edge) {
@@ -72,7 +72,7 @@ bool is_in_trigger() {
 class Losses : pg::Pinned {
  public:
   Losses(const catalog::PlanPtr& plan, const std::string& key, bool is_bare_sub, CommandId baseline,
-         const std::set<Oid>& tables)
+         const std::set<Oid>& tables, const heap::Follow& is_by_code)
       : plan_(plan), reader_(AccessShareLock, baseline), key_(key) {
     if (!is_bare_sub) anchor_.emplace(*plan->root, reader_, key);
     std::vector<Oid> holders;
@@ -91,7 +91,7 @@ class Losses : pg::Pinned {
     }
     const std::vector<bool> wanted = edges_leading_to(*plan_, holders);
     const auto on_taken = [&](const Rows& rows) {
-      if (!rows.is_remote() && catalog::contains(holders, rows.table->oid)) sort_by_fate(rows);
+      if (!rows.is_remote() && catalog::contains(holders, rows.table->oid)) sort_by_fate(rows, is_by_code);
     };
     Writer unused;
     Walk walk(plan_, reader_, unused,
@@ -177,13 +177,13 @@ class Losses : pg::Pinned {
     return has_any;
   }
 
-  void sort_by_fate(const Rows& rows) {
+  void sort_by_fate(const Rows& rows, const heap::Follow& is_by_code) {
     RowIds deleted;
     RowIds updated;
     const std::vector<heap::Fate> fates = heap::fates(rows.leaf, rows.ids, heap::follow_all);
     for (size_t i = 0; i < fates.size(); ++i) {
       if (fates[i].kind == heap::Fate::Kind::deleted) {
-        deleted.push_back(rows.ids[i]);
+        if (is_by_code(heap::deleting_command(rows.leaf, fates[i].latest))) deleted.push_back(rows.ids[i]);
         continue;
       }
       if (fates[i].is_changed() || fates[i].latest != rows.ids[i]) updated.push_back(rows.ids[i]);
@@ -264,7 +264,7 @@ LostParents::LostParents(Goal goal, Code code, bool is_bare_sub)
     }
   }
   if (!watched_.empty() && !std::exchange(is_hooked, true)) {
-    next_start = std::exchange(ExecutorStart_hook, on_statement);
+    next_end = std::exchange(ExecutorEnd_hook, on_statement_end);
     next_access = std::exchange(object_access_hook, on_access);
   }
   outer_ = std::exchange(listener, this);
@@ -275,14 +275,21 @@ LostParents::~LostParents() {
 }
 
 // Both hooks are called by the server, and left by its errors: nothing in them has a destructor.
-void LostParents::on_statement(QueryDesc* query, int flags) {
-  (next_start != nullptr ? next_start : standard_ExecutorStart)(query, flags);
-  if (listener == nullptr || listener->watched_.empty()) return;
-  if (query->operation == CMD_UPDATE && is_in_trigger())
-    pg::entry([&] { listener->triggers_updates_.insert(query->estate->es_output_cid); });
+void LostParents::on_statement_end(QueryDesc* query) {
+  if (listener != nullptr && !listener->watched_.empty()) note_changes(query);
+  (next_end != nullptr ? next_end : standard_ExecutorEnd)(query);
+}
+
+void LostParents::note_changes(const QueryDesc* query) {
   const PlannedStmt* statement = query->plannedstmt;
+  // A rule's action and a WITH query do not count their rows.
+  if (!statement->hasModifyingCTE &&
+      (query->operation == CMD_SELECT || (statement->canSetTag && query->estate->es_processed == 0)))
+    return;
   const bool may_delete =
       query->operation == CMD_DELETE || query->operation == CMD_MERGE || statement->hasModifyingCTE;
+  if ((may_delete || query->operation == CMD_UPDATE) && is_in_trigger())
+    pg::entry([&] { listener->triggers_commands_.insert(query->estate->es_output_cid); });
   // Many triggers keep a count in the parent, which must not cost every batch a walk.
   if (listener->code_ == Code::triggers && !(may_delete && is_in_trigger())) return;
   const List* targets = query->estate->es_opened_result_relations;
@@ -323,18 +330,39 @@ Report LostParents::follow(const std::vector<Tap>& taps) {
 Report LostParents::follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps) {
   const catalog::PlanPtr plan = catalog::usable_plan(goal_.scope);
   const pg::ScratchMemory scratch;
-  Losses losses(plan, goal_.key, is_bare_sub_, std::exchange(baseline_, new_baseline()), tables);
   const Code code = std::exchange(code_, Code::triggers);
-  // After a batch, updated rows may be its own work.
+  // A batch has dealt with its own changes.
+  const heap::Follow is_by_code = [&](CommandId command) {
+    return code != Code::triggers || triggers_commands_.contains(command);
+  };
+  Losses losses(plan, goal_.key, is_bare_sub_, std::exchange(baseline_, new_baseline()), tables, is_by_code);
   if (code != Code::triggers) losses.refuse_if_keys_changed();
-  losses.refuse_if_rules_skipped(
-      [&](CommandId command) { return code != Code::triggers || triggers_updates_.contains(command); });
+  losses.refuse_if_rules_skipped(is_by_code);
   if (code == Code::callback && !plan->protecting_edges.empty()) rehearse(plan, losses);
 
+  // As in a batch, rows that another edge deletes later must not be changed or get in the way now.
   Reader reader(RowExclusiveLock, baseline_);
   Writer writer;
-  Walk walk(plan, reader, writer, {.taps = &taps, .keep = &goal_.keep, .anchor = losses.anchor()});
-  return losses.give_deleted_keys(walk) ? unless_blocked(walk.finish()) : Report();
+  const std::unordered_set<Oid> no_tables;
+  WalkOptions options{.taps = &taps, .keep = &goal_.keep, .anchor = losses.anchor()};
+  std::optional<Proof> proof;
+  if (!is_bare_sub_) {
+    options.foresight = &proof.emplace(*plan, goal_, reader, *losses.anchor());
+    options.left_to_last = &no_tables;
+  }
+  Walk walk(plan, reader, writer, options);
+  if (!losses.give_deleted_keys(walk)) return {};
+  // There is no root to prove anything from.
+  if (is_bare_sub_) losses.start(walk);
+  try {
+    return unless_blocked(walk.finish());
+  } catch (const NotYet&) {
+    pg::refuse(pg::kBlocked,
+               "A function or a trigger deletes a link's parent, and what becomes of the linked rows depends "
+               "on rows "
+               "that go later.",
+               "Leave that table's rows to the erasure.");
+  }
 }
 
 }  // namespace erasure::sweep

@@ -146,6 +146,19 @@ def test_a_table_that_replaces_one_which_was_renamed_before_stops_erasures(db, m
     db.fails("RE006", ERASE, "sub_ann", match="public.visits")
 
 
+def test_a_table_that_replaces_one_which_was_renamed_twice_stops_erasures(db):
+    db.execute("""
+        CREATE SCHEMA archive;
+        CREATE TABLE visits (sub text);
+        SELECT erasure.link('visits', 'sub', 'users', 'sub');
+        ALTER TABLE visits RENAME TO visits_old;
+        ALTER TABLE visits_old SET SCHEMA archive;
+        CREATE TABLE visits (LIKE archive.visits_old)""")
+    db.fails("RE006", ERASE, "sub_ann", match="public.visits ")
+    db.execute("DROP TABLE archive.visits_old")
+    assert db.count("erasure.former_names") == 0
+
+
 def test_a_swap_through_a_third_name_stops_erasures_until_it_is_undone(db):
     db.execute("""
         CREATE TABLE visits (sub text);

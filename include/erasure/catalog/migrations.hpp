@@ -10,7 +10,7 @@
 namespace erasure::catalog {
 
 // For a new schema too.
-void before_table_renamed(Oid table, const std::string& new_name);
+void before_table_renamed(Oid table);
 void after_column_renamed(Oid table, const std::string& old_name, const std::string& new_name);
 void after_column_dropped(Oid table, const std::string& name);
 // A partition or an inheritance child leaves its parent, or joins one.

@@ -62,6 +62,8 @@ inline bool follow_none(CommandId /*command*/) {
   return false;
 }
 std::vector<Fate> fates(Relation table, const RowIds& rows, const Follow& follow);
+// For a row that this transaction has deleted.
+CommandId deleting_command(Relation table, RowId row);
 
 // Both wait for other transactions, and return the rows that one of those changed or deleted first.
 // The newest version of such a row is locked, so that a second look cannot lose the race again.

@@ -41,7 +41,8 @@ class LostParents : pg::Pinned {
     bool is_changed = false;
   };
 
-  static void on_statement(QueryDesc* query, int flags);
+  static void on_statement_end(QueryDesc* query);
+  static void note_changes(const QueryDesc* query);
   static void on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument);
 
   Report follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps);
@@ -50,8 +51,8 @@ class LostParents : pg::Pinned {
   Code code_;
   bool is_bare_sub_;
   catalog::PlanPtr plan_;
-  std::map<Oid, Watched> watched_;        // by partition
-  std::set<CommandId> triggers_updates_;  // keys' own actions among them
+  std::map<Oid, Watched> watched_;         // by partition
+  std::set<CommandId> triggers_commands_;  // keys' own actions among them
   CommandId baseline_;
   LostParents* outer_ = nullptr;
 };
