@@ -174,7 +174,8 @@ class Runner : public jobs::Resumable {
     const bool has_queued_keys = sweep_with([&](const auto& taps) {
       LostParents lost(goal_, LostParents::Code::triggers);
       is_sweeping_ = true;
-      batch = purge_->next(time, jobs::settings::purge_share(), taps);
+      // A further slice would not see that a linked row's parent has gone.
+      batch = purge_->next(time, jobs::settings::purge_share(), taps, [&] { return lost.may_have_any(); });
       is_sweeping_ = false;
       std::ranges::move(lost.follow(taps).counts, std::back_inserter(batch.report.counts));
       return batch.report;

@@ -75,7 +75,8 @@ Report unless_keys_hold(const std::function<Report()>& sweep) {
 struct Purge::State {
   enum class Outcome : uint8_t { done, too_big, not_yet };
 
-  bool work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps);
+  bool work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps,
+            const std::function<bool()>& must_end);
   void work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy& courtesy, const std::vector<Tap>& taps);
   Outcome try_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps, Report& report);
   Report sweep_slice(const Candidates& slice, int64_t budget, const std::vector<Tap>& taps);
@@ -225,13 +226,14 @@ bool Purge::State::needs_second_pass() const {
 }
 
 // Returns whether only the last step is left.
-bool Purge::State::work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps) {
+bool Purge::State::work(Batch& batch, Pace::Seconds time, double busy_share, const std::vector<Tap>& taps,
+                        const std::function<bool()>& must_end) {
   const Clock::time_point start = Clock::now();
   Courtesy courtesy(busy_share, start + std::chrono::duration_cast<Clock::duration>(time * kPausesEndAt));
   for (int slices = 0; slices < kMostSlicesInABatch;) {
     pg::check_interrupts();
     const Pace::Seconds left = time - (Clock::now() - start);
-    if (left < time / 8) return false;
+    if (left < time / 8 || must_end()) return false;
     if (descent->has_candidates()) {
       work_on_candidates(batch, std::min(left, time / 2) * courtesy.share(), courtesy, taps);
       ++slices;
@@ -256,7 +258,8 @@ Purge::Purge(Goal goal) : state_(std::make_unique<State>()) {
 
 Purge::~Purge() = default;
 
-Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps) {
+Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps,
+                  const std::function<bool()>& must_end) {
   constexpr double kLeastShare = 1.0 / 1024;
   constexpr double kRecovery = 1.02;
   State& state = *state_;
@@ -275,7 +278,7 @@ Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::
   Batch batch;
   batch.report.plan = state.descent->plan();
   // Writers may have outpaced the first pass, so the second does not pause for them.
-  if (state.work(batch, time * state.time_share, state.is_second_pass ? 1 : busy_share, taps)) {
+  if (state.work(batch, time * state.time_share, state.is_second_pass ? 1 : busy_share, taps, must_end)) {
     // Whatever the hints missed, or came late, goes here.
     add_counts(batch.report, state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
                                                       : clear_whole(state.goal, taps));

@@ -30,15 +30,25 @@ void visit_orphaning(const Reader& reader, const Edge& edge, Rows rows, const Ro
 
 }  // namespace
 
+KeySet& Walk::former_parents(const Edge& edge) {
+  std::unique_ptr<KeySet>& keys = edges_[edge.id].former_parents;
+  if (!keys) keys = key_set_for(catalog::parents_of(edge));
+  return *keys;
+}
+
+void Walk::take_if_orphaned(const Edge& edge, const Keys& references) {
+  references.for_each([&](const Datum* value) { former_parents(edge).add(value); });
+}
+
 void Walk::note_former_parents(const Rows& rows) {
   for (const int id : plan_->table(rows.table->oid).references) {
     const Edge& edge = plan_->edges[id];
     if (edge.orphan_rules.empty() || (options_.wanted_edges != nullptr && !(*options_.wanted_edges)[id]))
       continue;
-    std::unique_ptr<KeySet>& keys = edges_[id].former_parents;
-    if (!keys) keys = key_set_for(catalog::parents_of(edge));
-    visit_orphaning(reader_, edge, rows,
-                    [&](const Rows& some) { reader_.collect_references(some, edge, *keys); });
+    visit_orphaning(reader_, edge, rows, [&](const Rows& some) {
+      reader_.collect_references(some, edge, former_parents(edge));
+      if (options_.on_orphaning) options_.on_orphaning(edge, some);
+    });
   }
 }
 
@@ -57,8 +67,9 @@ void Walk::delete_orphans(const Edge& edge) {
                        "The parents of " + edge.describe() + " are in a foreign table, and cannot be locked.",
                        "Drop its delete_orphaned_parent rule.");
         }
-        // The lock waits for anyone who is adding a reference, and only then do we look.
-        if (!options_.is_dry) parents = lock(parents, LockTupleExclusive);
+        // The lock waits for anyone who is adding a reference, and only then do we look. A parent that a
+        // trigger has deleted still has its own links and orphans.
+        if (!options_.is_dry) parents = lock(parents, LockTupleExclusive, true);
         Rows orphans = unreferenced(parents);
         if (orphans.ids.size() < parents.ids.size()) state.has_spared_parents = true;
         release_former_referrers(orphans);

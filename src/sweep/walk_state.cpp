@@ -124,8 +124,9 @@ Rows Walk::claim(const Rows& rows, const std::function<RowIds(const Rows&)>& att
   return rows.with(std::move(held));
 }
 
-Rows Walk::lock(const Rows& rows, LockTupleMode mode) {
-  return claim(rows, [&](const Rows& latest) { return heap::lock(latest.leaf, latest.ids, mode); }, false);
+Rows Walk::lock(const Rows& rows, LockTupleMode mode, bool keeps_deleted) {
+  return claim(
+      rows, [&](const Rows& latest) { return heap::lock(latest.leaf, latest.ids, mode); }, keeps_deleted);
 }
 
 void Walk::count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,

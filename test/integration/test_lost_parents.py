@@ -196,3 +196,35 @@ def test_a_trigger_is_blocked_only_if_set_null_hides_rows_from_a_rule(app, rule,
     else:
         reset(app, 1).finish()
         assert app.count("notes WHERE body IS NOT NULL") == 0
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE boards SET id = 3 WHERE id = 1",
+        "UPDATE labels SET name = 'gone'",
+        "INSERT INTO labels VALUES (1, 'any') ON CONFLICT (project_id) DO UPDATE SET name = 'gone'",
+    ],
+)
+def test_a_trigger_that_changes_a_linked_key_blocks(app, statement):
+    app.execute(f"""
+        CREATE TABLE labels (project_id bigint PRIMARY KEY REFERENCES projects ON DELETE CASCADE, name text,
+                             slug text GENERATED ALWAYS AS (lower(name)) STORED) PARTITION BY HASH (project_id);
+        CREATE TABLE all_labels PARTITION OF labels FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        CREATE TABLE stickers AS SELECT 'urgent' AS label;
+        INSERT INTO labels VALUES (1, 'Urgent');
+        SELECT erasure.link('stickers', 'label', 'labels', 'slug');
+        CREATE FUNCTION rename() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {statement}; RETURN NULL; END $$;
+        CREATE TRIGGER rename AFTER DELETE ON settings FOR EACH ROW EXECUTE FUNCTION rename();
+        SELECT erasure.add_table_resource('tracker', 'settings', 'clear')""")
+    assert "changes a key in public." in blocked_reason(reset(app, 1))
+
+
+def test_a_trigger_may_change_other_columns_of_a_links_parent(app):
+    app.execute("""
+        CREATE FUNCTION rename() RETURNS trigger LANGUAGE plpgsql AS
+          $$ BEGIN UPDATE boards SET name = 'new', id = id; RETURN NULL; END $$;
+        CREATE TRIGGER rename AFTER DELETE ON settings FOR EACH ROW EXECUTE FUNCTION rename();
+        SELECT erasure.add_table_resource('tracker', 'settings', 'clear')""")
+    reset(app, 1).finish()
+    assert paths(app) == {"own", "theirs"}

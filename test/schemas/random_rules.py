@@ -66,6 +66,8 @@ class RandomRules:
             edge.orphans = edge.parent != "users" and self.chance(orphaning)
         self.random.shuffle(self.edges)
         self.has_tombstone = self.chance(0.25)
+        # After the model has run: rows that go, and that an ordinary DELETE could take first.
+        self.plainly_deletable = []
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -193,6 +195,8 @@ class RandomRules:
             outlives = r in held and not {r.child, r.parent} <= tombstones
             if {"restrict": True, "retain": r.child in gone, "undecided": outlives}.get(r.step.action):
                 return None
+        keyed = {r.parent for r in references if not r.edge.is_link}
+        self.plainly_deletable = sorted(place for place in gone - orphans - keyed if place[0] != "users")
         return {place: row for place, row in rows.items() if place not in gone}
 
     def _updated(self, reached):

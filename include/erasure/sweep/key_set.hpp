@@ -21,6 +21,15 @@ struct Keys {
   Keys& operator=(Keys&&) = default;
 
   size_t size() const { return columns.empty() ? 0 : columns[0].size(); }
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    std::vector<Datum> key(columns.size());
+    for (size_t row = 0; row < size(); ++row) {
+      for (size_t term = 0; term < key.size(); ++term) key[term] = columns[term][row];
+      visit(key.data());
+    }
+  }
 };
 
 // Turns keys into words and back.

@@ -1,5 +1,5 @@
-// The server knows nothing of links, so users' code that deletes a link's parent would leave the linked rows
-// where no later walk finds them. This follows the links in the same transaction.
+// The server knows nothing of links and rules, so users' code that deletes rows would leave their linked rows
+// and orphaned parents where no later walk finds them. This sees to those in the same transaction.
 #pragma once
 
 #include <map>
@@ -31,13 +31,15 @@ class LostParents : pg::Pinned {
 
   bool may_have_any() const;
 
-  // Acts on the rows that are linked to those of the goal's own that have gone. Raises RE004 as a sweep does,
-  // if linked rows name a key that the code has changed, and if a SET NULL has cut rows off from their rule.
+  // Acts on the linked rows and orphaned parents of the goal's own rows that have gone. Raises RE004 as a
+  // sweep does, if linked rows name a key that the code has changed, and if a SET NULL has cut rows off from
+  // their rule.
   Report follow(const std::vector<Tap>& taps);
 
  private:
   struct Watched {
-    const catalog::Edge* link = nullptr;  // none if only foreign keys refer to it
+    const catalog::Edge* needs_keys = nullptr;  // a link to it, or its edge with an orphan rule
+    std::vector<AttrNumber> key_columns;
     bool is_changed = false;
   };
 
@@ -45,6 +47,7 @@ class LostParents : pg::Pinned {
   static void note_changes(const QueryDesc* query);
   static void on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument);
 
+  void watch(const catalog::Key& key, const catalog::Edge* needs_keys);
   Report follow_once(const std::set<Oid>& tables, const std::vector<Tap>& taps);
 
   Goal goal_;
@@ -53,6 +56,7 @@ class LostParents : pg::Pinned {
   catalog::PlanPtr plan_;
   std::map<Oid, Watched> watched_;         // by partition
   std::set<CommandId> triggers_commands_;  // keys' own actions among them
+  std::set<CommandId> key_commands_;       // those that assign a watched column
   CommandId baseline_;
   LostParents* outer_ = nullptr;
 };

@@ -46,8 +46,9 @@ class Purge {
 
   // Does about `time` of work in the current transaction, which the caller then commits. Raises as
   // sweep::erase does. After an error, roll back and call again: that batch is half the size.
-  // While other sessions commit, it works for only `busy_share` of that time.
-  Batch next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps);
+  // While other sessions commit, it works for only `busy_share` of that time. It ends early once `must_end`.
+  Batch next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps,
+             const std::function<bool()>& must_end);
 
  private:
   struct State;

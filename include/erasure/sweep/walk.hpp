@@ -45,6 +45,7 @@ struct WalkOptions {
   const std::vector<bool>* wanted_edges = nullptr;
   bool locks_rows = false;
   std::function<void(const Rows&)> on_taken = nullptr;
+  std::function<void(const catalog::Edge&, const Rows&)> on_orphaning = nullptr;
 
   // For a batch: past this many rows below those it starts from, it throws OverBudget.
   std::optional<int64_t> budget = std::nullopt;
@@ -72,6 +73,8 @@ class Walk : pg::Pinned {
   void take_root();
   // As if a row with this value of a one-column key had gone.
   void take_value(const catalog::Key& key, const Datum* value);
+  // As if rows with these references to the edge's parent had gone.
+  void take_if_orphaned(const catalog::Edge& edge, const Keys& references);
   void take(Rows rows, const catalog::Edge* edge = nullptr, const catalog::Step* step = nullptr,
             bool follows_triggers = false);
   // The same for rows that are known not to be another workspace's.
@@ -150,6 +153,7 @@ class Walk : pg::Pinned {
   void make_tombstones();
 
   // walk_orphans.cpp
+  KeySet& former_parents(const catalog::Edge& edge);
   void note_former_parents(const Rows& rows);
   void delete_orphans(const catalog::Edge& edge);
   void release_former_referrers(const Rows& orphans);
@@ -184,7 +188,7 @@ class Walk : pg::Pinned {
   // partition at a time, and returns the ones that it lost.
   Rows claim(const Rows& rows, const std::function<RowIds(const Rows&)>& attempt, bool keeps_deleted,
              bool follows_triggers = false);
-  Rows lock(const Rows& rows, LockTupleMode mode);
+  Rows lock(const Rows& rows, LockTupleMode mode, bool keeps_deleted = false);
   void count(Oid table, const catalog::Edge* edge, catalog::Action action, const std::string& legal_basis,
              int64_t rows);
   void feed_taps(const Rows& rows, catalog::Action action);
