@@ -1,9 +1,11 @@
 #include "erasure/insight/export.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <unordered_set>
 
 #include "erasure/core/naming.hpp"
+#include "erasure/core/text.hpp"
 #include "erasure/fence/key.hpp"
 #include "erasure/insight/preview.hpp"
 #include "erasure/insight/schema.hpp"
@@ -27,12 +29,16 @@ namespace {
 using catalog::Action;
 using Sink = std::function<void(Oid, Datum)>;
 
-bool is_exported(const Column& column, const TableSettings& settings) {
+bool is_exported(const Relation& table, const Column& column, const TableSettings& settings) {
   if (const auto said = settings.columns.find(column.name); said != settings.columns.end())
     return said->second;
+  // The table's name can say what its column does not: api_keys.hashed_key, auth_tokens.key.
+  const std::string last_word = column.words.substr(column.words.rfind('_') + 1);
+  const bool is_tables_secret = core::looks_like_credential(table.noun) &&
+                                core::contains(" key hash digest value ", " " + last_word + " ");
   const bool could_be_secret = column.family == Family::text || column.family == Family::bytes ||
                                column.family == Family::json || column.family == Family::uuid;
-  return !(could_be_secret && core::looks_like_credential(column.words));
+  return !(could_be_secret && (is_tables_secret || core::looks_like_credential(column.words)));
 }
 
 [[noreturn]] void refuse_table(Oid table, const std::string& detail) {
@@ -49,8 +55,9 @@ class TableExport {
     // Raises unless the caller may use the schema.
     pg::guard([&] { LookupExplicitNamespace(get_namespace_name(get_rel_namespace(table)), false); });
     const bool reads_all = pg::call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-    for (const Column& column : read_relation(table).columns) {
-      if (!is_exported(column, settings)) {
+    const Relation relation = read_relation(table);
+    for (const Column& column : relation.columns) {
+      if (!is_exported(relation, column, settings)) {
         left_out_ += " OPERATOR(pg_catalog.-) " + pg::literal(column.name) + "::pg_catalog.text";
       } else if (!reads_all && pg::call(pg_attribute_aclcheck, table, column.number, GetUserId(),
                                         ACL_SELECT) != ACLCHECK_OK) {
@@ -109,6 +116,40 @@ class TableExport {
   std::map<Oid, std::unordered_set<uint64_t>> seen_;
 };
 
+// Adds a last term to the tap: the key's value as text, or each element of an array.
+void add_spellings(sweep::Tap& tap, const catalog::Key& key, bool is_array) {
+  std::vector<std::string> texts;
+  texts.reserve(key.terms.size());
+  for (const catalog::Term& term : key.terms) texts.push_back("(" + term.sql + ")::pg_catalog.text");
+  catalog::Term& term = tap.key.terms.emplace_back();
+  term.sql = is_array ? "(" + texts[0] + "[])" : "ARRAY[pg_catalog.concat_ws(' ', " + pg::join(texts) + ")]";
+  term.type = TEXTARRAYOID;
+  tap.key.table = key.table;
+  tap.key.search_path = key.is_plain() ? pg::kSafeSearchPath : key.search_path;
+}
+
+// Narrows a tap on the edge's parent to the rows that the subject's own refer to: an erasure also orphans
+// the file of someone else's reply. The tap that it returns must hear of those own rows first.
+sweep::Tap require_own_referrer(sweep::Tap& parents, const catalog::Edge& edge) {
+  const auto used = std::make_shared<std::unordered_set<std::string>>();
+  sweep::Tap referrers;
+  add_spellings(referrers, edge.child, edge.is_array());
+  referrers.actions = {Action::remove, Action::retain};
+  referrers.sink = [used](const Datum* values, const bool* nulls) {
+    const pg::Value keys = pg::Value::copy(TEXTARRAYOID, values[0], nulls[0]);
+    for (const pg::Value& key : keys.elements()) {
+      if (!key.is_null()) used->insert(core::to_lower(key.text()));
+    }
+  };
+  const size_t last = parents.key.terms.size();
+  add_spellings(parents, edge.parent, false);
+  parents.sink = [used, last, sink = parents.sink](const Datum* values, const bool* nulls) {
+    const pg::Value key = pg::Value::copy(TEXTARRAYOID, values[last]);
+    if (used->contains(core::to_lower(key.elements()[0].text()))) sink(values, nulls);
+  };
+  return referrers;
+}
+
 // Rows under a value that two people hold could be either's, until a rule on the link says whose.
 void refuse_if_disputed(const sweep::Report& report) {
   for (const sweep::Blocker& blocker : report.blockers) {
@@ -134,6 +175,7 @@ void export_subject(const std::string& subject, const Sink& sink) {
     const TableSettings& said = settings.tables[table];
     if (!said.excluded)
       taps.push_back(tables.try_emplace(table, table, said).first->second.tap(sink, std::move(actions)));
+    return !said.excluded;
   };
   std::vector<sweep::Tap> taps;
   for (const Oid table : own->children_first) add_tap(taps, table, {Action::remove, Action::retain});
@@ -141,9 +183,10 @@ void export_subject(const std::string& subject, const Sink& sink) {
   std::vector<sweep::Tap> orphan_taps;
   for (const catalog::Edge& edge : plan->edges) {
     const Oid parent = edge.parent.table;
-    if (!edge.orphan_rules.empty() && own->table(edge.child.table).reached && !tables.contains(parent) &&
-        plan->table(parent).root_of != catalog::Scope::subject) {
-      add_tap(orphan_taps, parent, {Action::remove});
+    if (!edge.orphan_rules.empty() && own->table(edge.child.table).reached && !own->table(parent).reached &&
+        plan->table(parent).root_of != catalog::Scope::subject &&
+        add_tap(orphan_taps, parent, {Action::remove})) {
+      taps.push_back(require_own_referrer(orphan_taps.back(), edge));
     }
   }
 

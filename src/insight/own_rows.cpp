@@ -8,6 +8,7 @@
 #include "erasure/core/naming.hpp"
 #include "erasure/insight/export.hpp"
 #include "erasure/insight/preview.hpp"
+#include "erasure/insight/schema.hpp"
 #include "erasure/pg/names.hpp"
 
 extern "C" {
@@ -47,17 +48,15 @@ void require_nobody_in(Fragment& condition, const Edge& owner) {
   narrow(condition, "(" + pg::join(tests, " OR ") + ")", {"", owner.child.columns, path});
 }
 
-// Profiles and memberships: each row stands for one person, so a key to it names that person.
-bool stands_for_person(const Plan& plan, Oid table) {
-  if (table == plan.root->subject_from.table) return true;
-  std::vector<std::string> columns;
-  bool has_person = false;
-  for (const int id : plan.table(table).references) {
-    const Edge& edge = plan.edges[id];
-    has_person = has_person || edge.parent.table == plan.start;
-    columns.insert(columns.end(), edge.child.columns.begin(), edge.child.columns.end());
+// A guest's comment has no author_id, and names its author in author_email or guest_name.
+void require_no_guest(Fragment& condition, const Edge& owner, const std::string& stem) {
+  for (const Column& column : read_relation(owner.child.table).columns) {
+    const bool is_of_owner = column.words.starts_with(stem + "_") || column.words.starts_with("guest_");
+    if (is_of_owner && column.family == Family::text && !column.is_array &&
+        (column.words.ends_with("_name") || core::looks_personal(column.words))) {
+      narrow(condition, "pg_catalog.concat(" + pg::quote(column.name) + ") = ''", {"", {column.name}, ""});
+    }
   }
-  return has_person && catalog::is_unique(table, columns);
 }
 
 std::string stem_of(const Edge& edge) {
@@ -76,6 +75,10 @@ bool is_named_after_parent(const Edge& edge) {
   return ("_" + noun).ends_with("_" + stem_of(edge));
 }
 
+bool names_author(const Edge* edge) {
+  return edge->condition.empty() && (core::means_owner(stem_of(*edge)) || is_named_after_parent(*edge));
+}
+
 // By convention the owner comes first: sender before recipient, follower before followee.
 std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
   const auto is_direct = [&](const Edge* edge) { return edge->declared_parent == plan.start; };
@@ -84,6 +87,15 @@ std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
     const Edge& edge = plan.edges[id];
     if (is_direct(&edge) || (edge.declared_parent != table && stands_for_person(plan, edge.declared_parent)))
       edges.push_back(&edge);
+  }
+  // Beside user_id or author_id, the link of a type and id pair says only whom the row is about.
+  std::vector<const Edge*> topics;
+  if (std::ranges::any_of(edges, names_author)) {
+    std::erase_if(edges, [&](const Edge* edge) {
+      const bool is_topic = !edge->condition.empty() && !core::means_owner(stem_of(*edge));
+      if (is_topic && is_strong(*edge)) topics.push_back(edge);
+      return is_topic;
+    });
   }
   // Where some edge passes the test, drops the others among those that `competes` selects.
   const auto prefer = [&](auto test, auto competes) {
@@ -95,11 +107,16 @@ std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
   // An edge that only detaches counts where the table has no better one.
   prefer([&](const Edge* edge) { return is_direct(edge) && is_strong(*edge); }, any);
   prefer([&](const Edge* edge) { return !is_direct(edge) && is_strong(*edge); }, std::not_fn(is_direct));
+  const bool has_plain_key =
+      std::ranges::any_of(edges, [](const Edge* edge) { return is_named_after_parent(*edge); });
   std::ranges::sort(edges, {}, [&](const Edge* edge) {
     const auto& columns = edge->child.columns;
-    return std::tuple(!is_direct(edge),
+    // A notification is its recipient's, and a membership its user's, whoever brought them about.
+    const bool yields = stem_of(*edge) == "actor" || (has_plain_key && core::means_maker(stem_of(*edge)));
+    return std::tuple(!is_direct(edge), yields,
                       columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()), edge->id);
   });
+  edges.insert(edges.end(), topics.begin(), topics.end());
   return edges;
 }
 
@@ -138,7 +155,10 @@ void rewrite_owner(Edge& edge, const Edge& original, const Owners& owners) {
 }
 
 void rewrite_lower(Edge& edge, const Owners& owners) {
-  for (const Edge* owner : owners.edges) require_nobody_in(edge.condition, *owner);
+  for (const Edge* owner : owners.edges) {
+    require_nobody_in(edge.condition, *owner);
+    if (owner->condition.empty()) require_no_guest(edge.condition, *owner, stem_of(*owner));
+  }
   if (!std::ranges::all_of(edge.steps, follows)) {
     Fragment cases = {"CASE", {}, {}};
     for (const catalog::Step& step : edge.steps) {
@@ -167,6 +187,18 @@ bool rewrite(Edge& edge, const Edge& original, const Plan& plan, const Owners& o
 }
 
 }  // namespace
+
+bool stands_for_person(const Plan& plan, Oid table) {
+  if (table == plan.root->subject_from.table) return true;
+  std::vector<std::string> columns;
+  bool has_person = false;
+  for (const int id : plan.table(table).references) {
+    const Edge& edge = plan.edges[id];
+    has_person = has_person || edge.parent.table == plan.start;
+    columns.insert(columns.end(), edge.child.columns.begin(), edge.child.columns.end());
+  }
+  return has_person && catalog::is_unique(table, columns);
+}
 
 catalog::PlanPtr own_rows_plan(const Plan& plan, const ExportSettings& settings) {
   Plan own = plan;

@@ -43,6 +43,68 @@ def test_a_moderators_key_does_not_hide_a_rows_profile(site):
     assert [row["id"] for row in exported(site, "replies")] == [3]
 
 
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_a_comment_is_its_authors_whatever_it_is_on(site, action):
+    site.execute(f"""
+        CREATE TABLE posts (id int PRIMARY KEY, author_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE comments (id int, topic_type text, topic_id int, user_id int REFERENCES users ON DELETE {action});
+        INSERT INTO posts VALUES (1, 1);
+        INSERT INTO comments VALUES (1, 'User', 1, 2), (2, 'User', 2, 1), (3, 'Post', 1, 2), (4, 'User', 1, NULL);
+        SELECT erasure.link('comments', 'topic_id', 'users', condition => $$topic_type = 'User'$$);
+        SELECT erasure.link('comments', 'topic_id', 'posts', condition => $$topic_type = 'Post'$$)""")
+    assert sorted(row["id"] for row in exported(site, "comments")) == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "own"),
+    [("actor_id", "recipient_id", 2), ("invited_by", "user_id", 2), ("created_by", "recipient_id", 1)],
+)
+def test_whoever_caused_a_row_yields_to_the_person_that_it_is_for(site, first, second, own):
+    site.execute(f"""
+        CREATE TABLE notices (id int, {first} int REFERENCES users ON DELETE CASCADE,
+                              {second} int REFERENCES users ON DELETE CASCADE);
+        INSERT INTO notices VALUES (1, 1, 2), (2, 2, 1)""")
+    assert [row["id"] for row in exported(site, "notices")] == [own]
+
+
+@pytest.mark.parametrize("column", ['"authorEmail"', "author_name", "guest_name"])
+def test_a_guests_reply_is_not_the_post_authors(site, column):
+    site.execute(f"""
+        CREATE TABLE posts (id int PRIMARY KEY, author_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE replies (id int, post_id int REFERENCES posts ON DELETE CASCADE,
+                              author_id int REFERENCES users ON DELETE SET NULL, {column} text);
+        INSERT INTO posts VALUES (1, 1);
+        INSERT INTO replies VALUES (1, 1, NULL, 'guest'), (2, 1, 1, 'ann'), (3, 1, NULL, NULL), (4, 1, NULL, '')""")
+    assert sorted(row["id"] for row in exported(site, "replies")) == [2, 3, 4]
+
+
+def test_an_orphan_is_exported_only_if_an_own_row_uses_it(site):
+    site.execute("""
+        CREATE TABLE blobs (id int PRIMARY KEY);
+        CREATE TABLE posts (id int PRIMARY KEY, author_id int REFERENCES users ON DELETE CASCADE, blob_ids int[]);
+        CREATE TABLE replies (post_id int REFERENCES posts ON DELETE CASCADE,
+                              author_id int REFERENCES users ON DELETE CASCADE, blob_id int REFERENCES blobs);
+        INSERT INTO blobs SELECT generate_series(1, 5);
+        INSERT INTO posts VALUES (1, 1, '{1,2,NULL}'), (2, 2, '{5}'), (3, 1, NULL);
+        INSERT INTO replies VALUES (1, 1, 3), (1, 2, 4), (1, 1, 5), (1, 1, 1), (1, 1, NULL);
+        SELECT erasure.link('posts', 'blob_ids', 'blobs');
+        SELECT erasure.set_rule('subject', 'posts', 'blob_ids', 'restrict');
+        SELECT erasure.set_rule('subject', 'posts', 'blob_ids', 'delete_orphaned_parent', name => 'orphans');
+        SELECT erasure.set_rule('subject', 'replies', 'blob_id', 'delete_orphaned_parent')""")
+    assert sorted(row["id"] for row in exported(site, "blobs")) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "is_exported"),
+    [("authtoken_token", "key", False), ('"ApiKey"', '"hashedKey"', False), ("settings", "key", True)],
+)
+def test_a_tables_name_can_mark_a_credential(site, table, column, is_exported):
+    site.execute(f"""
+        CREATE TABLE {table} (user_id int REFERENCES users ON DELETE CASCADE, {column} text);
+        INSERT INTO {table} VALUES (1, 'stored')""")
+    assert ("stored" in exported(site, table)[0].values()) == is_exported
+
+
 @pytest.mark.parametrize(
     ("tables", "migration"),
     [
