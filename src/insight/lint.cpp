@@ -28,7 +28,7 @@ const char* name_of(Severity severity) {
 std::vector<Finding> lint(bool sample) {
   pg::Settings settings;
   settings.set("jit", "off");
-  Linter linter;
+  Linter linter(sample);
   check_setup(linter);
   if (!linter.plans.empty()) {
     check_edges(linter);

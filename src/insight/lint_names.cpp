@@ -66,8 +66,10 @@ const Column* type_column(const Relation& table, const Column& id) {
   return type == table.columns.end() ? nullptr : &*type;
 }
 
-bool is_generic_key(const Relation& table, const Column& id) {
-  return (id.name == "object_id" || id.name == "object_pk") && table.find("content_type_id") != nullptr;
+// The other half of Django's generic key: actor_content_type_id for actor_object_id.
+const Column* content_type_column(const Relation& table, const Column& id) {
+  if (!id.name.ends_with("object_id") && !id.name.ends_with("object_pk")) return nullptr;
+  return table.find(id.name.substr(0, id.name.rfind("object_")) + "content_type_id");
 }
 
 struct Guess {
@@ -141,10 +143,9 @@ Guess by_habit(const Linter& linter, const catalog::Plan& plan, const Relation& 
   const bool names_root = plan.root->scope == catalog::Scope::subject
                               ? core::means_owner(stem) || core::means_participant(stem)
                               : core::means_tenant(stem);
-  // A bare "author" of type text is usually a name to show.
-  if (!names_root ||
-      (stem == column.words && column.family == Family::text && !core::means_participant(stem)))
-    return {};
+  // A bare "author" of type text is usually a name to show, and invited_by_type only describes invited_by_id.
+  const bool holds_no_key = !core::means_participant(stem) || core::contains(stem, "_by_");
+  if (!names_root || (stem == column.words && column.family == Family::text && holds_no_key)) return {};
   return {root, matching_key(linter, *root, column, stem != column.words || stem == "whodunnit")};
 }
 
@@ -212,8 +213,8 @@ void suggest_pair(Linter& linter, const Relation& table, const Column& type, con
   const Column* key = parent.primary_key();
   if (key != nullptr && key->family != id.family && id.family != Family::text) key = nullptr;
   if (is_settled || key == nullptr || !linter.would_matter(table, parent.oid)) return;
-  linter.suggest({&table, &id, &parent, pg::quote(id.name), pg::quote(key->name), condition},
-                 "unlinked_type_pair", "it forms a type and id pair with " + pg::quote(type.name));
+  linter.suggest({&table, &id, &parent, key, condition}, "unlinked_type_pair",
+                 "it forms a type and id pair with " + pg::quote(type.name));
 }
 
 void check_type_pair(Linter& linter, const Nouns& nouns, const Relation& table, const Column& type,
@@ -234,16 +235,16 @@ void check_type_pair(Linter& linter, const Nouns& nouns, const Relation& table, 
 // Django numbers its models in a table, and differently in each database.
 void check_generic_key(Linter& linter, const Nouns& nouns, const Relation& table, const Column& id,
                        bool sample) {
-  const Column* type = table.find("content_type_id");
+  const Column* type = content_type_column(table, id);
   const Relation* models = nouns.find("django_content_type", table);
   if (models == nullptr) return;
   const std::string source = " FROM " + pg::table_name(models->oid) + " WHERE ";
   std::set<const Relation*> parents;
   for (const catalog::PlanPtr& plan : linter.plans) parents.insert(linter.find(plan->start));
   if (sample && may_read(table, *type)) {
-    for (const auto& row :
-         sample_rows("SELECT concat(app_label, '_', model)" + source + "id IN (SELECT content_type_id FROM " +
-                     catalog::from_item(table.oid) + " LIMIT " + std::to_string(kTypeSampleRows) + ")")) {
+    for (const auto& row : sample_rows("SELECT concat(app_label, '_', model)" + source + "id IN (SELECT " +
+                                       pg::quote(type->name) + " FROM " + catalog::from_item(table.oid) +
+                                       " LIMIT " + std::to_string(kTypeSampleRows) + ")")) {
       parents.insert(nouns.find(core::singular(row[0].value_or("")), table));
     }
   }
@@ -252,14 +253,16 @@ void check_generic_key(Linter& linter, const Nouns& nouns, const Relation& table
     const std::string name = pg::bare_table_name(parent->oid);
     const std::string model = core::contains(name, "_") ? "app_label || '_' || model = " + pg::literal(name)
                                                         : "model = " + pg::literal(parent->noun);
-    suggest_pair(linter, table, *type, id, *parent, "content_type_id IN (SELECT id" + source + model + ")");
+    suggest_pair(linter, table, *type, id, *parent,
+                 pg::quote(type->name) + " IN (SELECT id" + source + model + ")");
   }
 }
 
 }  // namespace
 
 bool has_type_column(const Relation& table, const Column& id) {
-  return core::reference_stem(id.words) && (type_column(table, id) != nullptr || is_generic_key(table, id));
+  return core::reference_stem(id.words) &&
+         (type_column(table, id) != nullptr || content_type_column(table, id) != nullptr);
 }
 
 void check_column_names(Linter& linter) {
@@ -280,9 +283,7 @@ void check_column_names(Linter& linter) {
       for (size_t i = 0; guess.parent == nullptr && i < names.size(); ++i) {
         if (const Guess other = by_habit(linter, *linter.plans[i], table, column, names[i])) guess = other;
       }
-      if (guess)
-        candidates.push_back(
-            {&table, &column, guess.parent, pg::quote(column.name), pg::quote(guess.key->name)});
+      if (guess) candidates.push_back({&table, &column, guess.parent, guess.key});
     }
   }
   // A link to a workspace's root makes the table's other links needless.
@@ -298,7 +299,7 @@ void check_type_pairs(Linter& linter, bool sample) {
   const Nouns nouns(linter);
   for (const auto& [oid, table] : linter.schema) {
     for (const Column& id : table.columns) {
-      if (is_generic_key(table, id)) check_generic_key(linter, nouns, table, id, sample);
+      if (content_type_column(table, id) != nullptr) check_generic_key(linter, nouns, table, id, sample);
       if (id.family > Family::text || !core::reference_stem(id.words)) continue;
       if (const Column* type = type_column(table, id))
         check_type_pair(linter, nouns, table, *type, id, sample);

@@ -25,7 +25,7 @@ constexpr size_t kMaxValueBytes = 255;
 constexpr size_t kTellingDigits = 10;
 constexpr size_t kTellingLetters = 5;
 
-// A column, or a path in its JSON, with some of its values and the keys to a root that their rows held.
+// A column, or a path in its JSON, with some of its values and the keys to a root that all their rows held.
 struct Place {
   const Relation* table;
   const Column* column;
@@ -134,13 +134,19 @@ class TableSample {
     }
   }
 
-  void add_value(const Column& column, const std::vector<std::string>& path, const std::string& value,
+  void add_value(const Column& column, const std::vector<std::string>& path, const std::string& text,
                  const std::set<std::string>& owners) {
+    const std::string value(core::contains(text, "@") ? core::trim(text) : std::string_view(text));
     if (value.size() > kMaxValueBytes || !core::is_word(value, "@.+-_|:=")) return;
     auto& paths = places_[&column];
     if (paths.size() >= kPlacesPerColumn && !paths.contains(path)) return;
     Place& place = paths.try_emplace(path, Place{&table_, &column, path}).first->second;
-    if (place.values.size() < kValuesPerPlace) place.values.try_emplace(value, owners);
+    if (const auto seen = place.values.find(value); seen != place.values.end()) {
+      // A guest's order can hold the same address as a signed-in one.
+      std::erase_if(seen->second, [&](const std::string& owner) { return !owners.contains(owner); });
+    } else if (place.values.size() < kValuesPerPlace) {
+      place.values.emplace(value, owners);
+    }
   }
 
   const Relation& table_;
@@ -277,14 +283,12 @@ void compare(Linter& linter, const Target& target, const std::vector<Place>& pla
 
   for (const Place& place : places) {
     size_t matches = 0;
-    bool differs_in_case = false;
     bool names_another = false;
     for (const auto& [value, owners] : place.values) {
       auto match = found.find(value);
       if (match == found.end() && ignores_case) match = found.find(core::to_lower(value));
       if (match == found.end() || !is_telling(target, place, value)) continue;
       ++matches;
-      differs_in_case = differs_in_case || match->first != value;
       // A row's copy of its own owner's address needs no link.
       names_another = names_another || !owners.contains(match->second);
     }
@@ -294,8 +298,7 @@ void compare(Linter& linter, const Target& target, const std::vector<Place>& pla
         linter.is_covered(*target.plan, place.table->oid)) {
       continue;
     }
-    Candidate link = {place.table, place.column, target.table, key_of(place), pg::quote(target.column->name)};
-    if (differs_in_case && !place.column->is_array) link.child_key = "lower(" + link.child_key + ")";
+    const Candidate link = {place.table, place.column, target.table, target.column, {}, key_of(place)};
     linter.suggest(link, "missing_link",
                    std::to_string(matches) + " of " + std::to_string(place.values.size()) +
                        " sampled values are in its column " + link.parent_key);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "erasure/core/naming.hpp"
+#include "erasure/insight/export.hpp"
 #include "erasure/insight/preview.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
@@ -18,7 +19,32 @@ using catalog::Action;
 using catalog::Plan;
 using catalog::Scope;
 
-Linter::Linter() : schema(read_schema()) {
+namespace {
+
+constexpr int kSpellingSampleRows = 1000;
+
+// People type an address in any letter case. The keys ignore what the tables' first rows vary in, and
+// otherwise stay as they are, so that their indexes serve.
+void use_one_spelling(Candidate& link) {
+  const auto varies = [&](const std::string& function) {
+    const auto differs = [&](const Relation* table, const std::string& key) {
+      return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
+                          " LIMIT " + std::to_string(kSpellingSampleRows) +
+                          ") sample(value) WHERE value <> " + function + "(value) LIMIT 1")
+                  .empty();
+    };
+    return differs(link.child, link.child_key) || differs(link.parent, link.parent_key);
+  };
+  for (const std::string function : {"btrim", "lower"}) {
+    if (!varies(function)) continue;
+    link.child_key = function + "(" + link.child_key + ")";
+    link.parent_key = function + "(" + link.parent_key + ")";
+  }
+}
+
+}  // namespace
+
+Linter::Linter(bool sample) : schema(read_schema()), sample_(sample) {
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     const auto root = catalog::find_root(scope);
     if (root && root->problem.empty()) plans.push_back(catalog::find_plan(scope));
@@ -96,13 +122,23 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
     const bool owns = plan.root->scope == Scope::subject ? core::means_owner(stem) : core::means_tenant(stem);
     return named_plainly || owns ? Action::remove : Action::detach;
   }
+  if (plan.root->scope == Scope::subject && core::means_owner(stem) && stands_for_person(plan, parent))
+    return Action::remove;
   const bool has_owner = std::ranges::any_of(plan.table(child).references, [&](int id) {
     return plan.table(plan.edges[id].parent.table).root_of.has_value();
   });
   return named_plainly && !has_owner && child != parent ? Action::remove : Action::detach;
 }
 
-void Linter::suggest(const Candidate& link, const char* code, const std::string& reason) {
+void Linter::suggest(const Candidate& found, const char* code, const std::string& reason) {
+  const bool is_address = core::looks_like_email(found.key->words);
+  Candidate link = found;
+  if (is_address && found.key->family == Family::text && !found.column->is_array) {
+    if (sample_ && may_read(*found.child, *found.column) && may_read(*found.parent, *found.key))
+      use_one_spelling(link);
+    // Django and Devise store a missing address as '', which names nobody.
+    link.condition = link.child_key + " <> ''";
+  }
   const Oid child = link.child->oid;
   const Oid parent = link.parent->oid;
   std::string fix = "SELECT erasure.link(" + pg::literal(pg::table_name(child)) + ", " +
@@ -113,17 +149,20 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
   for (const catalog::PlanPtr& plan : plans) {
     if (parent != plan->start && !plan->table(parent).deletable) continue;
     // A row that holds an address, or that a type column or a document gives to the parent, is about it.
-    const bool is_about = !link.condition.empty() || link.column->family == Family::json ||
-                          core::looks_like_email(link.parent_key);
+    const bool is_about = !link.condition.empty() || link.column->family == Family::json || is_address;
     const bool may_go = !shares_orphan(*plan, child, parent) && !link.column->is_array &&
                         !plan->table(child).root_of && child != parent;
     Action action = is_about && may_go ? Action::remove : suitable_action(*plan, child, link.column, parent);
-    if (action == Action::detach && link.child_key != pg::quote(link.column->name)) action = Action::block;
+    // Only a plain column can be detached. One that is read in another spelling is blanked instead.
+    const std::string column = pg::quote(link.column->name);
+    if (action == Action::detach && link.child_key != column)
+      action = found.child_key == column ? Action::anonymize : Action::block;
 
     leaves_data = leaves_data || parent == plan->start || action == Action::remove;
     if (action != Action::remove) {
       catalog::Step step;
       step.action = action;
+      if (action == Action::anonymize) step.assignments.sql = column + " = NULL";
       fix += "\n" + rule_call(*plan, child, link.child_key, parent, step);
     } else if (parent == plan->start && plan->root->scope == Scope::workspace && link.column->not_null &&
                link.condition.empty()) {
@@ -131,8 +170,8 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
     }
   }
   if (!leaves_data) return;
-  const std::string key = pg::table_name(child) + " (" + link.child_key + ")";
-  add({Severity::warning, code, child, key + (link.condition.empty() ? "" : " where " + link.condition),
+  const std::string key = pg::table_name(child) + " (" + found.child_key + ")";
+  add({Severity::warning, code, child, key + (found.condition.empty() ? "" : " where " + found.condition),
        key + " has no edge, but may refer to " + pg::table_name(parent) + ": " + reason + ".", fix});
 }
 

@@ -100,7 +100,7 @@ SAMPLED = """
 def test_finds_references_by_their_values(app):
     app.execute(SAMPLED)
     assert findings(app, "missing_link") == {
-        'mail (lower("to"))',
+        'mail ("to")',
         "traces (who)",
         "hooks (body -> 'actor' ->> 'ref')",
         "carts (state ->> 'user_id')",
@@ -112,6 +112,66 @@ def test_finds_references_by_their_values(app):
     app.execute(ERASE)
     assert app.rows("SELECT * FROM erasure.residue('person1@', 'sub_00001', %s)", uid) == []
     assert [app.count(table) for table in ["mail", "traces", "hooks", "carts", "lists"]] == [4, 4, 4, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("account", "copy"),
+    [
+        ("Person1@x.test", "person1@x.test"),
+        ("Person1@x.test", "Person1@x.test"),
+        ("person1@x.test", " PERSON1@x.test "),
+    ],
+)
+def test_an_address_is_linked_once_and_in_any_spelling(app, account, copy):
+    app.execute("""
+        CREATE TABLE newsletter (email text);
+        INSERT INTO newsletter VALUES ('Person2@x.test');
+        ALTER TABLE users ADD referrer text;
+        UPDATE users SET referrer = 'person4@x.test' WHERE id = 5""")
+    app.execute("UPDATE users SET email = %s WHERE id = 1", account)
+    app.execute("UPDATE users SET referrer = %s WHERE id = 3", copy)
+    app.execute("INSERT INTO newsletter VALUES (%s)", copy)
+    assert findings(app, "missing_link") == {"newsletter (email)", "users (referrer)"}
+    follow(app)
+    app.execute(ERASE)
+    assert app.column("TABLE newsletter") == ["Person2@x.test"]
+    assert app.column("SELECT referrer FROM users ORDER BY id") == [None, None, None, "person4@x.test"]
+
+
+def test_a_blank_address_links_nobody(app):
+    app.execute("""
+        CREATE TABLE leads (email text NOT NULL, name text);
+        INSERT INTO leads VALUES ('', 'a caller');
+        UPDATE users SET email = '' WHERE id = 1""")
+    follow(app)
+    app.execute(ERASE)
+    app.execute("INSERT INTO leads VALUES ('', 'another')")
+    app.execute("SELECT erasure.erase_subject('sub_00002', 'another-idempotency-key')")
+    app.fails("RE001", "INSERT INTO leads VALUES ('person2@x.test')")
+    assert app.count("leads") == 2
+
+
+def test_finds_a_guests_copy_of_an_address_that_an_own_row_also_holds(app):
+    app.execute("""
+        CREATE TABLE orders (user_id int REFERENCES users ON DELETE CASCADE, contact text);
+        INSERT INTO orders VALUES (1, 'person1@x.test'), (NULL, 'person1@x.test')""")
+    assert findings(app, "missing_link") == {"orders (contact)"}
+
+
+def test_a_column_that_describes_a_reference_is_not_one(app):
+    app.execute("CREATE TABLE invites (invited_by_type text, created_by_name text, created_by text)")
+    assert findings(app, "missing_link") == {"invites (created_by)"}
+
+
+def test_an_authors_key_to_a_profile_is_decided_like_one_to_the_root(app):
+    app.execute("""
+        CREATE TABLE profiles (id int PRIMARY KEY REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE posts (author_id int REFERENCES profiles, editor_id int REFERENCES profiles);
+        INSERT INTO profiles VALUES (1), (2);
+        INSERT INTO posts VALUES (1, 2), (2, 1)""")
+    follow(app)
+    app.execute(ERASE)
+    assert app.rows("TABLE posts") == [(2, None)]
 
 
 def test_reads_further_into_a_column_that_is_mostly_empty(app):
@@ -139,7 +199,7 @@ def test_samples_only_what_the_caller_may_read(app):
     app.execute(f"""GRANT SELECT ON users TO {role};
                     ALTER TABLE traces ENABLE ROW LEVEL SECURITY;
                     CREATE POLICY tenant ON traces USING (current_setting('app.unset') = '')""")
-    assert findings(ci, "missing_link") == {'mail (lower("to"))'}
+    assert findings(ci, "missing_link") == {'mail ("to")'}
 
 
 def test_finds_type_and_id_pairs(app):
@@ -163,11 +223,12 @@ def test_finds_type_and_id_pairs(app):
     assert app.rows("TABLE versions") == [("Plan", "1")]
 
 
-def test_finds_djangos_generic_keys(app):
-    app.execute("""
+@pytest.mark.parametrize("prefix", ["", "target_"])
+def test_finds_djangos_generic_keys(app, prefix):
+    app.execute(f"""
         CREATE TABLE django_content_type (id int PRIMARY KEY, app_label text, model text);
         CREATE TABLE blog_post (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
-        CREATE TABLE admin_log (content_type_id int REFERENCES django_content_type, object_id text);
+        CREATE TABLE admin_log ({prefix}content_type_id int REFERENCES django_content_type, {prefix}object_id text);
         INSERT INTO django_content_type VALUES (1, 'accounts', 'user'), (2, 'blog', 'post'), (3, 'shop', 'post');
         INSERT INTO blog_post VALUES (7, 1);
         INSERT INTO admin_log VALUES (1, '1'), (1, '2'), (2, '7'), (3, '7')""")

@@ -10,6 +10,7 @@
 #include "erasure/catalog/plan.hpp"
 #include "erasure/insight/lint.hpp"
 #include "erasure/insight/schema.hpp"
+#include "erasure/pg/names.hpp"
 
 namespace erasure::insight {
 
@@ -18,19 +19,20 @@ struct Candidate {
   const Relation* child = nullptr;
   const Column* column = nullptr;
   const Relation* parent = nullptr;
-  std::string child_key;
-  std::string parent_key;
+  const Column* key = nullptr;
   std::string condition{};
+  std::string child_key = pg::quote(column->name);
+  std::string parent_key = pg::quote(key->name);
 };
 
 class Linter {
  public:
-  Linter();
+  explicit Linter(bool sample);
 
   // Of two findings with one name, the first stays.
   void add(Finding finding);
   // Reports the link, with the rules that suit it. `reason` completes "it may refer to the parent: ...".
-  void suggest(const Candidate& link, const char* code, const std::string& reason);
+  void suggest(const Candidate& found, const char* code, const std::string& reason);
 
   const Relation* find(Oid table) const;
   // Whether a foreign key or a link reads the column.
@@ -50,6 +52,7 @@ class Linter {
   std::map<std::string, Finding> findings;
 
  private:
+  bool sample_;
   std::set<Oid> about_to_be_covered_;
 };
 
