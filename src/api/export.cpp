@@ -1,13 +1,16 @@
 #include "erasure/insight/export.hpp"
 
+#include "erasure/insight/preview.hpp"
 #include "erasure/pg/function.hpp"
 
 namespace insight = erasure::insight;
 namespace pg = erasure::pg;
 
 ERASURE_FUNCTION(erasure_export_subject) {
+  const std::string subject = call.text(0, "subject");
+  insight::refuse_stray_padding(erasure::catalog::Scope::subject, subject);
   call.begin_rows();
-  insight::export_subject(call.text(0, "subject"),
+  insight::export_subject(subject,
                           [&](Oid table, Datum row) { call.add_row({table, pg::Value(JSONBOID, row)}); });
   return pg::Call::nothing();
 }

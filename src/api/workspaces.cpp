@@ -1,4 +1,5 @@
 #include "erasure/fence/argument.hpp"
+#include "erasure/insight/preview.hpp"
 #include "erasure/operations/workspace.hpp"
 #include "erasure/pg/function.hpp"
 
@@ -8,27 +9,30 @@ namespace jobs = erasure::jobs;
 namespace operations = erasure::operations;
 namespace pg = erasure::pg;
 
-std::string workspace_of(const pg::Call& call) {
-  return erasure::fence::name_argument(call, 0, "workspace");
+std::string requested_workspace(const pg::Call& call) {
+  std::string workspace = erasure::fence::name_argument(call, 0, "workspace");
+  erasure::insight::refuse_stray_padding(erasure::catalog::Scope::workspace, workspace);
+  return workspace;
 }
 
 }  // namespace
 
 ERASURE_FUNCTION(erasure_provision_workspace) {
-  return jobs::to_jsonb(operations::provision_workspace(workspace_of(call)));
+  return jobs::to_jsonb(operations::provision_workspace(requested_workspace(call)));
 }
 
 ERASURE_FUNCTION(erasure_reset_workspace) {
-  return jobs::to_jsonb(operations::reset_workspace(workspace_of(call), call.value(1).optional_text()));
+  return jobs::to_jsonb(
+      operations::reset_workspace(requested_workspace(call), call.value(1).optional_text()));
 }
 
 ERASURE_FUNCTION(erasure_delete_workspace) {
-  return jobs::to_jsonb(operations::delete_workspace(workspace_of(call), call.value(1).optional_text(),
+  return jobs::to_jsonb(operations::delete_workspace(requested_workspace(call), call.value(1).optional_text(),
                                                      DatumGetInt64(call.datum(2, "not_before"))));
 }
 
 ERASURE_FUNCTION(erasure_workspace_state) {
-  return call.result(operations::workspace_state(workspace_of(call)));
+  return call.result(operations::workspace_state(erasure::fence::name_argument(call, 0, "workspace")));
 }
 
 ERASURE_FUNCTION(erasure_cancel) {

@@ -70,7 +70,7 @@ void rehearse(Oid table, const Fragment& condition, const Fragment& assignments)
 // Letter case does not matter, since the tables to come may spell the name either way.
 std::string column_name_anywhere(const std::string& written) {
   if (written.starts_with('"')) return pg::query("SELECT (parse_ident($1))[1]", {written}).scalar().text();
-  if (written.size() >= NAMEDATALEN || written.find_first_of(",()") != std::string::npos) {
+  if (written.size() >= NAMEDATALEN || written.find_first_of(",().%*") != std::string::npos) {
     pg::bad_argument("column_name must be one column's name, not \"" + written + "\"");
   }
   return written;

@@ -4,7 +4,10 @@
 #include <set>
 #include <unordered_set>
 
+#include "erasure/core/text.hpp"
+#include "erasure/fence/fences.hpp"
 #include "erasure/fence/root_rows.hpp"
+#include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
 
@@ -148,6 +151,21 @@ std::vector<PlanLine> preview(Scope scope, const std::string& key) {
   }
   add_holds(names, lines);
   return lines;
+}
+
+std::string without_padding(std::string text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return std::string(core::trim(text));
+}
+
+void refuse_stray_padding(Scope scope, const std::string& name) {
+  const std::string meant = without_padding(name);
+  if (meant == name) return;
+  const bool is_known = fence::is_fenced(fence::canonical_key(scope, name)) || !preview(scope, name).empty();
+  if (is_known || preview(scope, meant).empty()) return;
+  pg::bad_argument(std::string(name_of(scope)) + " has spaces, a line end or a byte order mark around it",
+                   "It has rows only without them.", "Remove them.");
 }
 
 }  // namespace erasure::insight

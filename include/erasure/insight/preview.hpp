@@ -25,6 +25,13 @@ std::vector<PlanLine> outline(catalog::Scope scope);
 // The steps that reach rows of this subject or workspace, then what blocks it.
 std::vector<PlanLine> preview(catalog::Scope scope, const std::string& key);
 
+// Raises 22023 if the name has rows only without its padding. An erasure or a hold would otherwise
+// succeed, and miss whom it was meant for.
+void refuse_stray_padding(catalog::Scope scope, const std::string& name);
+
+// The text without spaces, line ends or a byte order mark around it.
+std::string without_padding(std::string text);
+
 // A dry run from a name as callers pass it, which with subject_from is not the root's key.
 sweep::Report rehearse(const catalog::PlanPtr& plan, const std::string& name,
                        const std::vector<sweep::Tap>& taps);
