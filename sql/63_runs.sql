@@ -1,6 +1,6 @@
 CREATE PROCEDURE erasure.run_due(budget interval DEFAULT '50 s')
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_run_due';
-COMMENT ON PROCEDURE erasure.run_due(interval) IS 'Runs the jobs that are due in this session, for up to the budget';
+COMMENT ON PROCEDURE erasure.run_due(interval) IS 'Runs the jobs that are due in this session, until the budget is spent';
 
 CREATE FUNCTION erasure.schedule(cron text DEFAULT '* * * * *') RETURNS bigint
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_schedule';

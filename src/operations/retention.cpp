@@ -72,8 +72,11 @@ class Expiry : public jobs::Resumable {
     size_.adjust(rows, std::chrono::steady_clock::now() - start, input.budget);
     if (const auto run = keys.flush()) queue_objects(*run, batch.report);
     record(batch.report.rows_deleted());
+    is_between_tables_ = batch.done;
     return batch.done && ++tables_done_ == tables.size() ? StepResult::done() : StepResult::more();
   }
+
+  bool has_unsaved_progress() const override { return is_between_tables_; }
 
   void note_error(const std::string& error) override {
     pg::query(
@@ -126,6 +129,7 @@ class Expiry : public jobs::Resumable {
   std::string policy_;
   BatchSize size_;
   size_t tables_done_ = 0;
+  bool is_between_tables_ = false;
 };
 
 }  // namespace

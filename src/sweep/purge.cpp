@@ -24,6 +24,8 @@ constexpr double kPausesEndAt = 1.5;
 constexpr size_t kFewestParents = 1024;
 constexpr size_t kMostParents = 16384;
 
+uint64_t searching_batches = 0;
+
 void add_counts(Report& total, const Report& part) {
   for (const Count& count : part.counts) {
     const auto known = std::ranges::find_if(total.counts, [&](const Count& other) {
@@ -92,6 +94,7 @@ struct Purge::State {
   int64_t batches = 0;
   double time_share = 1;
   bool is_in_batch = false;
+  bool has_changed_rows = false;
 };
 
 // Children go first wherever a trigger could look at its row's parent.
@@ -285,7 +288,13 @@ Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::
     batch.done = true;
   }
   state.is_in_batch = false;
+  for (const Count& count : batch.report.counts) state.has_changed_rows |= count.rows > 0;
+  if (!batch.done && !state.has_changed_rows) ++searching_batches;
   return batch;
+}
+
+uint64_t batches_spent_searching() {
+  return searching_batches;
 }
 
 }  // namespace erasure::sweep

@@ -57,7 +57,9 @@ class Worker {
         const auto error = error_from([&] { advance(); });
         if (error && !recover_from(*error)) return jobs::from_now(kPauseAfterFailedVisit);
       }
-      return std::min(std::max(runner_.next_visit(), jobs::from_now(100ms)),
+      const Instant next_visit = runner_.next_visit();
+      if (const auto error = error_from([&] { runner_.finish(); })) recover_from(*error);
+      return std::min(std::max(next_visit, jobs::from_now(100ms)),
                       jobs::from_now(jobs::settings::poll_interval()));
     } catch (const Unavailable& reason) {
       // An extension that was dropped under this worker may have been created again, with its wake spent.

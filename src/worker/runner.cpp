@@ -56,6 +56,10 @@ Instant Runner::next_visit() {
   return first;
 }
 
+void Runner::finish() {
+  for (const auto& lane : lanes_) lane->finish();
+}
+
 void Runner::run_until(Instant deadline, bool wait_for_calls) {
   // However short the time, one round is done.
   advance(true);
@@ -68,6 +72,7 @@ void Runner::run_until(Instant deadline, bool wait_for_calls) {
     wait(jobs::kNever);
     advance(false);
   }
+  finish();
 }
 
 }  // namespace erasure::worker

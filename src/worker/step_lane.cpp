@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "erasure/jobs/settings.hpp"
+#include "erasure/jobs/switchboard.hpp"
 #include "erasure/pg/sql.hpp"
 #include "erasure/worker/confinement.hpp"
 #include "erasure/worker/lane.hpp"
@@ -37,7 +38,10 @@ class StepLane : public Lane {
   StepLane(Transactions& transactions, Calls& calls, jobs::Queue::Options options, bool scheduled)
       : transactions_(transactions),
         calls_(calls),
-        turns_(transactions, calls, scheduled),
+        turns_(transactions, calls, scheduled,
+               [scheduled, only = options.only] {
+                 return scheduled ? !only : jobs::SwitchboardLock()->crowded;
+               }),
         scheduled_(scheduled),
         provisions_(std::string(jobs::kProvisionQueue), options),
         purges_(std::string(jobs::kPurgeQueue), options),
@@ -74,6 +78,16 @@ class StepLane : public Lane {
     provisions_.rewind(earliest);
     purges_.rewind(earliest);
     woken_for_ = std::min(woken_for_, earliest);
+  }
+
+  void finish() override {
+    while (has_chores()) {
+      if (chores_.front().has_started && !chores_.front().work->has_unsaved_progress()) {
+        chores_.pop_front();
+      } else {
+        step_chore();
+      }
+    }
   }
 
   Instant next_visit() override {
@@ -136,6 +150,7 @@ class StepLane : public Lane {
   void step_chore() {
     jobs::Chore chore = std::move(chores_.front());
     chores_.pop_front();
+    chore.has_started = true;
     eager_ = true;  // it may queue jobs
     jobs::StepResult result;
     const auto error = error_from([&] {

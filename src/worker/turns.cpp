@@ -5,6 +5,7 @@
 
 #include "erasure/jobs/leases.hpp"
 #include "erasure/jobs/settings.hpp"
+#include "erasure/sweep/purge.hpp"
 #include "erasure/worker/confinement.hpp"
 
 namespace erasure::worker {
@@ -78,6 +79,7 @@ void Turns::run(const TurnPtr& turn, bool may_go_on) {
     for (bool again = true; again;) {
       const auto error = error_from([&] { again = step(turn, ends, may_go_on); });
       if (error) return record_error(*turn, *error);
+      if (again) calls_.poll();
     }
   } catch (const LeaseLost&) {
     return;
@@ -91,11 +93,15 @@ bool Turns::step(const TurnPtr& turn, Instant turn_ends, bool may_call) {
   bool goes_on = false;
   std::unique_ptr<jobs::Resumable> work;  // lost, as it should be, if the step answers and its commit fails
   transactions_.run([&] {
+    const uint64_t searches = sweep::batches_spent_searching();
     run_confined([&] { result = turn->resumed().step(input_for(job, turn->outcome)); });
     work = std::move(turn->work);
     if (result.task && !may_call) result = {.next = Next::kWait, .state = result.state};
     if (result.task) calls_.load_services();
-    goes_on = result.next == Next::kMore && result.delay == 0ms && jobs::now() < turn_ends;
+    // With no room for its hint, jobs that take turns would each push out the next one's.
+    const bool must_go_on =
+        sweep::batches_spent_searching() != searches && (hints_.size() >= kMaxHints || may_be_last_());
+    goes_on = result.next == Next::kMore && result.delay == 0ms && (must_go_on || jobs::now() < turn_ends);
 
     jobs::Leases leases;
     const std::chrono::milliseconds call_time = result.task ? calls_.lease_for(result.task->service) : 0ms;

@@ -118,6 +118,64 @@ def test_run_due_keeps_to_its_budget_and_leaves_the_session_as_it_was(plain_db):
     db.fails("2D000", "CALL erasure.run_due()")
 
 
+def test_each_run_deletes_rows_however_long_the_search_for_them(plain_db):
+    db = plain_db
+    create_workspaces(db, 3, 100000)
+    # No machine scans the table within a batch.
+    db.execute("DROP INDEX items_workspace_idx; SET erasure.batch_time = '1ms'")
+    deleted = delete_workspace(db, 1)
+    for _ in range(10):
+        db.execute("CALL erasure.run_due('0 s')")
+    assert (operation(db, deleted)["status"], db.count("items")) == ("completed", 100000)
+
+
+def test_each_run_reaches_every_table_of_every_retention_policy(plain_db):
+    plain_db.execute("""
+        CREATE TABLE a AS SELECT 1 AS id;
+        CREATE TABLE b AS SELECT 1 AS id;
+        CREATE TABLE heir () INHERITS (b);
+        INSERT INTO heir VALUES (1);
+        SELECT erasure.add_retention_policy('a', 'a', 'true'), erasure.add_retention_policy('b', 'b', 'true')""")
+    plain_db.execute("CALL erasure.run_due('0 s')")
+    assert plain_db.rows("TABLE a UNION ALL TABLE b") == []
+
+
+def test_more_purges_than_the_worker_remembers_all_end(db):
+    set_for_database(db, batch_time="1ms", purge_share="1")
+    create_workspaces(db, 30000)
+    db.execute("""
+        DROP INDEX items_workspace_idx;
+        INSERT INTO workspaces SELECT generate_series(2, 271);
+        INSERT INTO items (workspace) SELECT generate_series(2, 271);
+        SELECT erasure.delete_workspace(id::text, 'idempotency-key-' || id) FROM workspaces WHERE id > 1""")
+    db.wait_for("SELECT count(*) = 30000 FROM items")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        """CREATE TABLE notes AS SELECT 1 AS workspace;
+           SELECT erasure.link('notes', 'workspace', 'workspaces', condition => 'is_slowly_true()');
+           SELECT erasure.delete_workspace(1, 'idempotency-key-1')""",
+        """CREATE TABLE notes AS SELECT 1 AS id;
+           SELECT erasure.add_retention_policy('first', 'items', 'NOT is_slowly_true()'),
+                  erasure.add_retention_policy('second', 'notes', 'true')""",
+    ],
+    ids=["purge", "policies"],
+)
+def test_a_worker_that_must_give_up_its_seat_makes_progress_first(new_cluster, work):
+    db = new_cluster({"erasure.max_workers": "1", "erasure.poll_interval": "100ms"}).create_database()
+    create_workspaces(db, 1)
+    # Longer than a worker stays while another waits.
+    db.execute(f"""
+        CREATE FUNCTION is_slowly_true() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+          IF pg_backend_pid() <> {db.pid} THEN PERFORM pg_sleep(2.1); END IF;
+          RETURN true;
+        END $$;
+        {work}""")
+    db.wait_for("SELECT count(*) = 0 FROM notes")
+
+
 def test_small_work_does_not_wait_behind_a_long_purge(db):
     create_workspaces(db, 200000, 10)
     slow_down_deletes(db, 0.001)

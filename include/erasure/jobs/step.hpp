@@ -71,6 +71,9 @@ class Resumable {
   // Whether the object is still a sound hint after its step raised, so that it need not be dropped.
   virtual bool survives_errors() const { return false; }
 
+  // Whether a new object would have to repeat the last step before it got any further.
+  virtual bool has_unsaved_progress() const { return false; }
+
   // An admin did the failed or blocked step by hand: record that (jobs::add_outcome) and move past it, or
   // raise if that step cannot be done by hand. The job then goes on. Runs in the admin's transaction.
   virtual void resolve(const std::string& reason) = 0;
@@ -81,6 +84,7 @@ class Resumable {
 struct Chore {
   std::string name;  // for the log
   std::unique_ptr<Resumable> work;
+  bool has_started = false;
 };
 
 }  // namespace erasure::jobs

@@ -55,6 +55,10 @@ class Purge {
   std::unique_ptr<State> state_;
 };
 
+// Counts this process's batches that ended before their Purge had changed a row. All that such a batch has
+// found is lost with the object.
+uint64_t batches_spent_searching();
+
 // Deletes up to `limit` rows of a share, whoever's they are, with what their keys and links cascade to.
 // `done` is set when no more match.
 Batch expire(const Share& share, const std::string& search_path, int64_t limit,

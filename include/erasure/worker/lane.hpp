@@ -33,6 +33,9 @@ class Lane : pg::Pinned {
   // Jobs may have come that are due from `earliest`.
   virtual void wake(Instant earliest) = 0;
 
+  // The runner is about to end. Does the work that the next one would not get to either.
+  virtual void finish() {}
+
   // When a worker should come back, if this one leaves now. Called in a transaction.
   virtual Instant next_visit() = 0;
 };

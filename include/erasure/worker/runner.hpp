@@ -31,6 +31,7 @@ class Runner : pg::Pinned {
   // As Lane's, over all lanes.
   Instant continues_at() const;
   Instant next_visit();
+  void finish();
 
   // Works until nothing is due or until `deadline`. Calls that are under way then are waited for, or else
   // given up at no cost to their jobs.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -14,8 +15,12 @@ namespace erasure::worker {
 class Turns : pg::Pinned {
  public:
   // With `cancellable`, a cancelled step's error goes on to the caller once it is recorded.
-  Turns(Transactions& transactions, Calls& calls, bool cancellable)
-      : transactions_(transactions), calls_(calls), cancellable_(cancellable) {}
+  // While `may_be_last`, a turn lasts until its purge has changed a row, or its search would be for nothing.
+  Turns(Transactions& transactions, Calls& calls, bool cancellable, std::function<bool()> may_be_last)
+      : transactions_(transactions),
+        calls_(calls),
+        cancellable_(cancellable),
+        may_be_last_(std::move(may_be_last)) {}
 
   // How long a step's lease must last.
   static std::chrono::milliseconds lease();
@@ -60,6 +65,7 @@ class Turns : pg::Pinned {
   Transactions& transactions_;
   Calls& calls_;
   bool cancellable_;
+  std::function<bool()> may_be_last_;
   size_t calls_under_way_ = 0;
   std::deque<TurnPtr> answered_;
   std::map<std::pair<jobs::OperationId, int>, Hint> hints_;
