@@ -42,6 +42,8 @@ Oid find_equality(Oid parent, Oid child) {
   const TypeCacheEntry* type =
       pg::call(lookup_type_cache, parent, TYPECACHE_EQ_OPR | TYPECACHE_BTREE_OPFAMILY);
   if (parent == child) return type->eq_opr;
+  // Such a comparison may depend on the time zone, and a fence would spell the two sides differently.
+  if (pg::call(TypeCategory, parent) == TYPCATEGORY_DATETIME) return InvalidOid;
   // A child of type citext was declared so that its letter case does not matter.
   if (has_own_string_equality(child) && !has_own_string_equality(parent))
     return pg::call(lookup_type_cache, child, TYPECACHE_EQ_OPR)->eq_opr;

@@ -1,7 +1,9 @@
 #include "erasure/fence/form.hpp"
 
+#include "erasure/catalog/fragments.hpp"
 #include "erasure/core/crypto.hpp"
 #include "erasure/core/text.hpp"
+#include "erasure/pg/session.hpp"
 #include "erasure/pg/value.hpp"
 
 extern "C" {
@@ -38,6 +40,16 @@ std::string without_zero_decimals(std::string_view text) {
   if (core::contains(text, ".")) text = text.substr(0, text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.remove_suffix(1);
   return std::string(text);
+}
+
+// A text column is matched with the ISO style in UTC, "2020-01-02 03:04:05+00", and print gives JSON's.
+std::string in_json_style(std::string_view iso) {
+  std::string text(iso);
+  const size_t space = iso.find(' ');
+  if (space == std::string::npos || iso.find(':', space) == std::string::npos) return text;
+  text[space] = 'T';
+  if (text.ends_with("+00") || text.ends_with("+00 BC")) text.insert(text.rfind('+') + 1, "00:");
+  return text;
 }
 
 }  // namespace
@@ -100,6 +112,10 @@ std::string Form::print(Datum value) const {
       const int utc = 0;
       return pg::call(JsonEncodeDateTime, nullptr, value, type_, &utc);
     }
+    case Style::inexact: {
+      const catalog::FragmentSettings styles(pg::kSafeSearchPath);
+      return pg::to_text(type_, value);
+    }
     default:
       return pg::to_text(type_, value);
   }
@@ -116,6 +132,8 @@ std::string Form::fold(std::string text) const {
       return core::to_lower(text);
     case Style::numeric:
       return without_zero_decimals(text);
+    case Style::time:
+      return in_json_style(text);
     default:
       return text;
   }

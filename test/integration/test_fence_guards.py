@@ -53,6 +53,42 @@ def test_every_kind_of_link_is_guarded(app, columns, link, erased, others):
     app.fails("RE001", f"UPDATE t SET ({names}) = ROW({erased})")
 
 
+@pytest.mark.parametrize(
+    ("kind", "anns", "bobs"),
+    [
+        ("timestamp", "2020-01-02 03:04:05.6", "2020-01-02 03:04:05"),
+        ("timestamptz", "2020-01-02 03:04:05+00", "2020-01-02 03:04:06+00"),
+        ("timestamptz", "0044-03-15 12:00:00+00 BC", "0044-03-15 12:00:00+00"),
+        ("date", "0044-03-15 BC", "0044-03-15"),
+        ("interval", "1 day 02:00:00", "1 day"),
+        ("float8", "0.30000000000000004", "0.3"),
+        ("daterange", "[2020-01-02,2020-01-03)", "[2020-01-02,2020-01-04)"),
+    ],
+)
+@pytest.mark.parametrize("is_text", [True, False], ids=["text", "same type"])
+def test_a_link_is_guarded_whatever_the_sessions_styles(app, kind, anns, bobs, is_text):
+    app.execute(f"""
+        ALTER TABLE users ADD mark {kind};
+        UPDATE users SET mark = CASE sub WHEN 'sub_ann' THEN '{anns}' ELSE '{bobs}' END::{kind};
+        CREATE TABLE t (mark {"text" if is_text else kind});
+        INSERT INTO t VALUES ('{anns}'), ('{bobs}');
+        SELECT erasure.link('t', 'mark', 'users', 'mark')""")
+    eraser = app.connect()
+    eraser.execute("""
+        SET timezone = 'Asia/Tokyo'; SET datestyle = German; SET intervalstyle = iso_8601; SET extra_float_digits = 0""")
+    erase(eraser, "sub_ann")
+    assert app.count("t") == 1
+    for session in [app, eraser]:
+        session.fails("RE001", f"INSERT INTO t VALUES ('{anns}')")
+        session.execute(f"INSERT INTO t VALUES ('{bobs}')")
+
+
+@pytest.mark.parametrize(("child", "parent"), [("date", "timestamp"), ("timestamp", "timestamptz")])
+def test_a_link_between_two_types_of_time_needs_a_cast(app, child, parent):
+    app.execute(f"ALTER TABLE users ADD mark {parent}; CREATE TABLE t (mark {child})")
+    app.fails("42804", "SELECT erasure.link('t', 'mark', 'users', 'mark')")
+
+
 def test_copy_merge_and_replica_mode_are_guarded(app):
     app.execute(VISITS)
     erase(app, "sub_ann")
