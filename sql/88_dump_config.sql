@@ -48,12 +48,45 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION erasure.dump_rules IS 'Internal: the registrations, links and rules of dump_config';
 
+-- With its table, a label tells an entry from all others, in any database.
+CREATE VIEW erasure.covering_entries (entries, id, relation, label, detached) AS
+  SELECT 'link_entries', id::text, parent::oid,
+         format('link from %s (%s)', coalesce(child::text, 'any table'), child_key),
+         ARRAY(SELECT relation::oid FROM erasure.link_tables WHERE link_id = l.id AND is_parent)
+  FROM erasure.link_entries l
+  UNION ALL
+  SELECT 'table_resource_entries', id::text, relation::oid, 'table of ' || participant, detached::oid[]
+  FROM erasure.table_resource_entries
+  UNION ALL
+  SELECT 'store_resource_entries', id::text, relation::oid,
+         format('store of %s: %s %s (%s)', participant, service, target ->> 'bucket', key_expression), detached::oid[]
+  FROM erasure.store_resource_entries
+  UNION ALL
+  SELECT 'retention_entries', name, relation::oid, 'retention policy ' || name, detached::oid[]
+  FROM erasure.retention_entries;
+COMMENT ON VIEW erasure.covering_entries IS 'Internal: the entries that go on covering detached tables';
+
+CREATE FUNCTION erasure.cover_detached(relation regclass, former_parent regclass, entry text) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_cover_detached';
+COMMENT ON FUNCTION erasure.cover_detached IS
+  'Has a link, resource or retention policy cover a table that was detached from its own. dump_config writes these calls';
+
+CREATE FUNCTION erasure.dump_detached() RETURNS SETOF text
+  LANGUAGE sql STABLE
+BEGIN ATOMIC
+  SELECT DISTINCT erasure.dump_call('cover_detached', 'relation', former::regclass::text,
+                                    'former_parent', relation::regclass::text, 'entry', label) COLLATE "C"
+  FROM erasure.covering_entries, unnest(detached) former WHERE relation IS NOT NULL ORDER BY 1;
+END;
+COMMENT ON FUNCTION erasure.dump_detached IS 'Internal: the detached tables of dump_config';
+
 CREATE FUNCTION erasure.dump_config() RETURNS SETOF text
   LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET intervalstyle = postgres
 BEGIN ATOMIC
   SELECT erasure.dump_services()
   UNION ALL SELECT erasure.dump_rules()
   UNION ALL SELECT erasure.dump_participants()
+  UNION ALL SELECT erasure.dump_detached()
   UNION ALL SELECT erasure.dump_insight();
 END;
 COMMENT ON FUNCTION erasure.dump_config IS 'The whole set-up, as SQL that can be run again';

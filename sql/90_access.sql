@@ -14,7 +14,7 @@ CREATE VIEW erasure.access_levels AS
      'retention_policies lint accepted_findings signing_keys export_settings access_levels'),
     ('{admin}',
      'register_subject register_workspace unregister_subject unregister_workspace link link_by_name drop_link '
-     'drop_link_by_name set_rule drop_rule drop_stale_rules dump_config refresh_guards '
+     'drop_link_by_name set_rule drop_rule drop_stale_rules dump_config cover_detached refresh_guards '
      'register_participant drop_participant add_table_resource drop_table_resource add_store_resource '
      'drop_store_resource add_retention_policy drop_retention_policy '
      'jobs retry resolve run_due schedule unschedule probe '

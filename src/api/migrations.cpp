@@ -3,6 +3,7 @@
 #include "erasure/catalog/link_tables.hpp"
 #include "erasure/catalog/registry.hpp"
 #include "erasure/catalog/spelling.hpp"
+#include "erasure/fence/guard_placement.hpp"
 #include "erasure/pg/function.hpp"
 #include "erasure/pg/sql.hpp"
 
@@ -42,6 +43,12 @@ void follow_alterations(const AlterTableStmt& statement) {
 
 ERASURE_FUNCTION(erasure_config_changed) {
   catalog::invalidate();
+  return pg::Call::nothing();
+}
+
+ERASURE_FUNCTION(erasure_cover_detached) {
+  catalog::cover_detached(call.oid(0, "relation"), call.oid(1, "former_parent"), call.text(2, "entry"));
+  erasure::fence::refresh_guards();
   return pg::Call::nothing();
 }
 

@@ -298,6 +298,30 @@ void after_table_detached(Oid table, Oid former_parent) {
   keep_covering(table, ancestors);
 }
 
+void cover_detached(Oid table, Oid former_parent, const std::string& label) {
+  // The owner of both could as well attach the table and detach it.
+  owned_table(table);
+  const Oid parent = owned_table(former_parent);
+  const pg::Result found = pg::query(
+      "SELECT entries, id, $3 = ANY (detached) FROM erasure.covering_entries WHERE relation = $1 AND label = "
+      "$2",
+      {parent, label, table});
+  if (found.empty()) {
+    pg::raise(ERRCODE_UNDEFINED_OBJECT, "table " + pg::table_name(parent) + " has no entry \"" + label + "\"",
+              {}, "Run the statements of erasure.dump_config in their order.");
+  }
+  for (const pg::Row& row : found) {
+    if (row[2].boolean()) continue;
+    const std::string entries = row[0].text();
+    pg::query(
+        entries == "link_entries"
+            ? "INSERT INTO erasure.link_tables (link_id, relation, is_parent) VALUES ($1::uuid, $2, true)"
+            : "UPDATE erasure." + entries + " SET detached = detached::oid[] || $2 WHERE " +
+                  (entries == "retention_entries" ? "name" : "id::text") + " = $1",
+        {row[1], table});
+  }
+}
+
 // A copy gives way to the same link or rule of the new parent. Any other goes stale.
 void after_table_attached(Oid table) {
   const pg::Parameters tables{table, whole_table(table)};

@@ -67,6 +67,47 @@ def test_only_a_policy_that_covered_it_expires_its_rows(app, store, leave):
     assert_only_theirs_are_left(app, store)
 
 
+def replay_set_up(db):
+    script = db.column("SELECT erasure.dump_config()")
+    db.execute("""
+        SELECT erasure.drop_participant(name) FROM erasure.participants;
+        SELECT erasure.drop_retention_policy(name) FROM erasure.retention_policies""")
+    for _ in range(2):
+        db.psql("\n".join(script))
+    assert db.column("SELECT erasure.dump_config()") == script
+
+
+@both_ways
+def test_dump_config_keeps_its_resources(app, store, leave):
+    app.execute(leave)
+    replay_set_up(app)
+    reset(app, 1).finish()
+    assert_only_theirs_are_left(app, store)
+
+
+@both_ways
+def test_dump_config_keeps_the_policies_that_covered_it(app, store, leave):
+    app.execute(f"""
+        SELECT erasure.add_retention_policy('earlier', 'uploads', 'workspace_id = 1'); {leave};
+        SELECT erasure.add_retention_policy('later', 'uploads', 'true')""")
+    replay_set_up(app)
+    app.execute("CALL erasure.run_due()")
+    assert_only_theirs_are_left(app, store)
+
+
+def test_only_the_owner_of_both_tables_can_have_one_covered(app):
+    role = app.create_role("other")
+    app.execute(f"""
+        SELECT erasure.grant_access('{role}', 'admin');
+        CREATE TABLE mine (LIKE uploads);
+        ALTER TABLE mine OWNER TO "{role}";
+        SELECT erasure.add_retention_policy('a', 'mine', 'true'), erasure.add_retention_policy('b', 'uploads', 'true')""")
+    cover = "SELECT erasure.cover_detached(%s, %s, %s)"
+    app.connect(role).fails("42501", cover, "old", "mine", "retention policy a")
+    app.connect(role).fails("42501", cover, "mine", "uploads", "retention policy b")
+    app.fails("42704", cover, "mine", "uploads", "retention policy a")
+
+
 def test_it_can_come_back(app, store):
     app.execute(DETACH + "; ALTER TABLE uploads ATTACH PARTITION old DEFAULT")
     reset(app, 1).finish()

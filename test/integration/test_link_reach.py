@@ -87,6 +87,22 @@ def test_a_link_follows_a_partition_that_is_detached_from_its_parent(site, link,
     assert site.column("SELECT id FROM old_posts UNION ALL TABLE drafts") == [20, 20]
 
 
+@pytest.mark.parametrize(
+    ("link", "drop"),
+    [
+        ("link('drafts', 'post_id', 'posts')", "drop_link('drafts', 'post_id')"),
+        ("link_by_name('post_id', 'posts')", "drop_link_by_name('post_id')"),
+    ],
+)
+def test_dump_config_keeps_a_detached_parent(site, link, drop):
+    site.execute(f"{PARTITIONED_POSTS} SELECT erasure.{link}; ALTER TABLE posts DETACH PARTITION old_posts")
+    script = site.column("SELECT erasure.dump_config()")
+    assert site.value(f"SELECT erasure.{drop}")
+    site.psql("\n".join(script))
+    erase(site, "sub_ann")
+    assert site.column("TABLE drafts") == [20]
+
+
 def test_a_detached_parent_that_no_longer_fits_is_dropped_without_its_link(site):
     site.execute(f"""{PARTITIONED_POSTS}
         SELECT erasure.link('drafts', 'post_id', 'posts');

@@ -18,4 +18,7 @@ void after_table_detached(Oid table, Oid former_parent);
 void after_table_attached(Oid table);
 void after_tables_dropped(const std::vector<Oid>& tables);
 
+// Does for one entry, by its label in erasure.covering_entries, what after_table_detached does for all.
+void cover_detached(Oid table, Oid former_parent, const std::string& label);
+
 }  // namespace erasure::catalog
