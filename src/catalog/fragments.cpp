@@ -245,6 +245,8 @@ Fragment parse_assignments(Oid table, const std::string& text, const std::string
   const std::string start = core::to_lower(core::trim(text));
   if (start.starts_with("set ") && !find_column(table, "set"))
     refuse_shape("a list without the word SET", text);
+  if (start.ends_with(';') || start.ends_with(','))
+    refuse_shape("a list with no semicolon or comma at its end", text);
   // The WHERE makes a syntax error of any WHERE or RETURNING in the text.
   const Query* query =
       analyze("UPDATE " + from_item(table) + " SET " + assignments.sql + "WHERE true", "a SET list", text);

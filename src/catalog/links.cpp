@@ -210,6 +210,13 @@ LinkEntry remains_of(LinkEntry link) {
   return link;
 }
 
+// Applications store a missing address as '', and a link would take everyone's who has none.
+bool may_be_left_blank(const Edge& edge) {
+  const Comparison& how = edge.comparisons[0];
+  return edge.comparisons.size() == 1 && !how.child_as_text && is_string(edge.parent.terms[0].type) &&
+         !(edge.parent.is_plain() && edge.parent.columns == primary_key(edge.declared_parent));
+}
+
 void add_link(Plan& plan, const LinkEntry& link) {
   Resolved found = resolve_link(link, plan);
   const bool has_one_parent = std::ranges::all_of(
@@ -218,6 +225,7 @@ void add_link(Plan& plan, const LinkEntry& link) {
     edge.parent_is_unique = has_one_parent && edge.parent.is_plain() &&
                             is_unique(edge.parent.table, edge.parent.columns) &&
                             std::ranges::none_of(edge.comparisons, &Comparison::is_looser_than_parent);
+    edge.skips_blanks = may_be_left_blank(edge);
     plan.edges.push_back(std::move(edge));
   }
   if (!found.misfits.empty()) pg::bad_argument(pg::join(found.misfits, "; "));

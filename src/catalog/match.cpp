@@ -89,7 +89,7 @@ Oid comparison_collation(Oid child, Oid parent) {
 }
 
 Match children_of(const Edge& edge) {
-  Match match{&edge.child, {}, &edge.condition};
+  Match match{&edge.child, {}, &edge.condition, InvalidOid, edge.skips_blanks};
   for (size_t i = 0; i < edge.comparisons.size(); ++i) {
     const Comparison& how = edge.comparisons[i];
     match.tests.push_back({&edge.child.terms[i], pg::call(get_commutator, how.equality), how.collation,
@@ -100,7 +100,7 @@ Match children_of(const Edge& edge) {
 }
 
 Match parents_of(const Edge& edge) {
-  Match match{&edge.parent, {}, nullptr, edge.parent_partition};
+  Match match{&edge.parent, {}, nullptr, edge.parent_partition, edge.skips_blanks};
   for (size_t i = 0; i < edge.comparisons.size(); ++i) {
     const Comparison& how = edge.comparisons[i];
     const Term& parent = edge.parent.terms[i];

@@ -102,7 +102,7 @@ size_t fingerprint_of(const Plan& plan) {
     if (!plan.table(edge.parent.table).reached) continue;
     add_key(edge.child);
     add_key(edge.parent);
-    text += edge.constraint + edge.on_delete + edge.condition.sql;
+    text += edge.constraint + edge.on_delete + edge.condition.sql + (edge.skips_blanks ? "+" : "");
     std::ranges::for_each(edge.steps, add_step);
     std::ranges::for_each(edge.orphan_rules, add_step);
   }

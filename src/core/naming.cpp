@@ -90,7 +90,9 @@ std::optional<std::string> reference_stem(std::string_view column) {
 }
 
 bool means_owner(std::string_view stem) {
-  return is_one_of(stem, "user author owner sender recipient receiver follower followee commenter uploader");
+  return is_one_of(stem,
+                   "user author owner sender recipient receiver follower followee followed resource_owner "
+                   "commenter uploader");
 }
 
 bool means_participant(std::string_view stem) {

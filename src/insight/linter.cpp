@@ -133,11 +133,9 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
 void Linter::suggest(const Candidate& found, const char* code, const std::string& reason) {
   const bool is_address = core::looks_like_email(found.key->words);
   Candidate link = found;
-  if (is_address && found.key->family == Family::text && !found.column->is_array) {
-    if (sample_ && may_read(*found.child, *found.column) && may_read(*found.parent, *found.key))
-      use_one_spelling(link);
-    // Django and Devise store a missing address as '', which names nobody.
-    link.condition = link.child_key + " <> ''";
+  if (is_address && sample_ && found.key->family == Family::text && !found.column->is_array &&
+      may_read(*found.child, *found.column) && may_read(*found.parent, *found.key)) {
+    use_one_spelling(link);
   }
   const Oid child = link.child->oid;
   const Oid parent = link.parent->oid;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "erasure/core/text.hpp"
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/holds.hpp"
 #include "erasure/fence/locks.hpp"
@@ -20,7 +21,7 @@ void tap_linked_values(const LayoutPtr& layout, const std::function<void(const K
   for (const fence::Source& source : layout->linked_values) {
     taps.push_back(
         {.key = source.key, .sink = [layout, &source, found](const Datum* values, const bool* nulls) {
-           if (auto text = source.spell(values, nulls)) {
+           if (auto text = source.spell(values, nulls); text && !core::is_blank(*text)) {
              found({layout->root->scope, std::move(*text), fence::Kind::value});
            }
          }});

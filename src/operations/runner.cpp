@@ -36,7 +36,7 @@ class Runner : public jobs::Resumable {
 
   StepResult step(const jobs::StepInput& input) override {
     run_.phase = saved_phase_;
-    is_sweeping_ = false;
+    is_sweeping_ = is_searching_ = false;
     StepResult result =
         input.outcome != nullptr && called_ != nullptr ? record(*input.outcome) : advance(input);
     // Locked this late, so that a slow participant holds up nobody who cancels the operation.
@@ -50,6 +50,8 @@ class Runner : public jobs::Resumable {
 
   // The sweep halves its batch after an error, and nothing else has changed by then.
   bool survives_errors() const override { return is_sweeping_; }
+
+  bool has_unsaved_progress() const override { return is_searching_; }
 
   void resolve(const std::string& reason) override {
     refuse_if_held();
@@ -186,6 +188,7 @@ class Runner : public jobs::Resumable {
       }
     }
     step.record.state = batch.done ? StepState::done : StepState::running;
+    is_searching_ = !batch.done && !purge_->has_changed_rows();
     if (batch.done) purge_.reset();
     // This reopens the steps of the stores that have been given keys.
     if (has_queued_keys) replan();
@@ -214,6 +217,7 @@ class Runner : public jobs::Resumable {
   std::optional<Steps> steps_;
   sweep::Goal goal_;
   bool is_sweeping_ = false;
+  bool is_searching_ = false;
   std::optional<sweep::Purge> purge_;
   BatchSize batch_size_;
   Step* called_ = nullptr;  // the step whose call is under way

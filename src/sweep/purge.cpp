@@ -24,8 +24,6 @@ constexpr double kPausesEndAt = 1.5;
 constexpr size_t kFewestParents = 1024;
 constexpr size_t kMostParents = 16384;
 
-uint64_t searching_batches = 0;
-
 void add_counts(Report& total, const Report& part) {
   for (const Count& count : part.counts) {
     const auto known = std::ranges::find_if(total.counts, [&](const Count& other) {
@@ -289,12 +287,11 @@ Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::
   }
   state.is_in_batch = false;
   for (const Count& count : batch.report.counts) state.has_changed_rows |= count.rows > 0;
-  if (!batch.done && !state.has_changed_rows) ++searching_batches;
   return batch;
 }
 
-uint64_t batches_spent_searching() {
-  return searching_batches;
+bool Purge::has_changed_rows() const {
+  return state_->has_changed_rows;
 }
 
 }  // namespace erasure::sweep

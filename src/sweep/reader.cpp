@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "erasure/core/text.hpp"
 #include "erasure/pg/memory.hpp"
 #include "erasure/sweep/clauses.hpp"
 #include "erasure/sweep/remote_snapshots.hpp"
@@ -57,6 +58,22 @@ std::vector<AttrNumber> column_numbers(Relation leaf, const catalog::Key& key) {
     numbers.push_back(number);
   }
   return numbers;
+}
+
+bool is_blank(Datum value, bool is_name) {
+  const char* stored = DatumGetPointer(value);
+  const std::string_view text =
+      is_name ? std::string_view(stored) : std::string_view(VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored));
+  return core::is_blank(text);
+}
+
+// The keys that can match. They may be in `storage`, and point into `keys`.
+const Keys& without_blanks(const Match& match, const Keys& keys, Keys& storage) {
+  if (!match.skips_blanks || keys.size() == 0) return keys;
+  const bool is_name = match.tests[0].value_type == NAMEOID;
+  storage.columns = keys.columns;
+  std::erase_if(storage.columns[0], [&](Datum value) { return is_blank(value, is_name); });
+  return storage;
 }
 
 void use_path(Statement& statement, const std::string& search_path) {
@@ -156,8 +173,10 @@ void Reader::run_for_rows(const OpenTable& table, Statement where, const std::st
   hand_over();
 }
 
-void Reader::search(const Match& match, const Keys& keys, View view, bool check_rows,
+void Reader::search(const Match& match, const Keys& any_keys, View view, bool check_rows,
                     const RowsVisitor& visit_any) {
+  Keys storage;
+  const Keys& keys = without_blanks(match, any_keys, storage);
   if (keys.size() == 0) return;
   const pg::ScratchMemory scratch;
   const OpenTable& table = open(match.table());
@@ -255,7 +274,9 @@ Rows Reader::take_matching(Rows& rows, const catalog::Fragment& condition) const
   return matching;
 }
 
-Rows Reader::among(const Rows& rows, const Match& match, const Keys& keys) const {
+Rows Reader::among(const Rows& rows, const Match& match, const Keys& any_keys) const {
+  Keys storage;
+  const Keys& keys = without_blanks(match, any_keys, storage);
   if (rows.is_known_empty() || keys.size() == 0) return Rows::none(*rows.table);
   const pg::ScratchMemory scratch;
   Statement where = narrowing(rows, match.key->search_path);
@@ -276,6 +297,9 @@ int64_t Reader::count_naming_others(Rows& rows, const Match& match, const Keys& 
   Statement where = narrowing(rows, match.search_path());
   std::string test = match.has_condition() ? match.condition->sql : "true";
   for (const catalog::Term& term : match.key->terms) test += " AND " + term.sql + " IS NOT NULL";
+  if (match.skips_blanks)
+    test += " AND pg_catalog.btrim((" + match.key->terms[0].sql +
+            ")::pg_catalog.text) OPERATOR(pg_catalog.<>) ''";
   if (keys.size() > 0) test += " AND NOT (" + match_sql(match, keys, Form::list, where) + ")";
   const Rows others = narrow(rows, std::move(where), "(" + test + ") IS TRUE");
   const int64_t found = count(others);

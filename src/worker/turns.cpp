@@ -5,7 +5,6 @@
 
 #include "erasure/jobs/leases.hpp"
 #include "erasure/jobs/settings.hpp"
-#include "erasure/sweep/purge.hpp"
 #include "erasure/worker/confinement.hpp"
 
 namespace erasure::worker {
@@ -93,14 +92,12 @@ bool Turns::step(const TurnPtr& turn, Instant turn_ends, bool may_call) {
   bool goes_on = false;
   std::unique_ptr<jobs::Resumable> work;  // lost, as it should be, if the step answers and its commit fails
   transactions_.run([&] {
-    const uint64_t searches = sweep::batches_spent_searching();
     run_confined([&] { result = turn->resumed().step(input_for(job, turn->outcome)); });
     work = std::move(turn->work);
     if (result.task && !may_call) result = {.next = Next::kWait, .state = result.state};
     if (result.task) calls_.load_services();
     // With no room for its hint, jobs that take turns would each push out the next one's.
-    const bool must_go_on =
-        sweep::batches_spent_searching() != searches && (hints_.size() >= kMaxHints || may_be_last_());
+    const bool must_go_on = work->has_unsaved_progress() && (hints_.size() >= kMaxHints || may_be_last_());
     goes_on = result.next == Next::kMore && result.delay == 0ms && (must_go_on || jobs::now() < turn_ends);
 
     jobs::Leases leases;

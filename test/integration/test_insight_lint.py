@@ -138,6 +138,18 @@ def test_an_address_is_linked_once_and_in_any_spelling(app, account, copy):
     assert app.column("SELECT referrer FROM users ORDER BY id") == [None, None, None, "person4@x.test"]
 
 
+def test_columns_that_mean_an_owner_are_linked(app):
+    app.execute("""
+        CREATE TABLE follows (follower_id int, followed_id int);
+        CREATE TABLE oauth_access_tokens (resource_owner_id int);
+        INSERT INTO follows VALUES (1, 2), (2, 1), (2, 3);
+        INSERT INTO oauth_access_tokens VALUES (1), (2)""")
+    follow(app)
+    app.execute(ERASE)
+    assert app.rows("TABLE follows") == [(2, 3)]
+    assert app.column("TABLE oauth_access_tokens") == [2]
+
+
 def test_a_blank_address_links_nobody(app):
     app.execute("""
         CREATE TABLE leads (email text NOT NULL, name text);

@@ -159,11 +159,19 @@ def test_bad_fragments_are_refused(app, query, fragments):
     assert accepted(app, [(query, fragment) for fragment in [sound, *fragments]]) == {sound: "accepted"}
 
 
-def test_a_leading_set_is_named_as_the_mistake(app):
+@pytest.mark.parametrize(
+    ("assignments", "mistake"),
+    [
+        (" Set body = NULL", "without the word SET"),
+        ("body = NULL;\n", "semicolon"),
+        ("body = NULL, ", "comma"),
+    ],
+)
+def test_the_mistake_in_a_set_list_is_named(app, assignments, mistake):
     app.setup(SCHEMA)
 
-    with pytest.raises(psycopg.errors.SyntaxError, match="without the word SET"):
-        app.call("set_rule", "subject", "notes", "user_id", "detach", " Set body = NULL")
+    with pytest.raises(psycopg.errors.SyntaxError, match=mistake):
+        app.call("set_rule", "subject", "notes", "user_id", "detach", assignments)
 
 
 def test_rules_that_cannot_work_are_refused(app):

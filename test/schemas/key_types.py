@@ -27,7 +27,7 @@ class KeyType:
     child_type: str = None
     child_value: str = None
     hashable: bool = True
-    # A link matches an array by element, so it cannot stand for a key between arrays.
+    # Unlike a key, a link matches an array by element, passes over '', and wants one type of time.
     linkable: bool = True
 
     def parent(self):
@@ -60,7 +60,9 @@ KEY_TYPES = [
     KeyType("bigint", "{n}", "types.whole"),
     KeyType("types.handle", "'Key' || {n}", "types.citext", "'KEY' || {n}"),
     KeyType("char(12)", "'key' || {n}", "char(9)"),
-    KeyType("text", "CASE {n} WHEN 0 THEN '' WHEN 4 THEN 'NULL' ELSE {n}::text END", "varchar"),
+    KeyType(
+        "text", "CASE {n} WHEN 0 THEN '' WHEN 4 THEN 'NULL' ELSE {n}::text END", "varchar", linkable=False
+    ),
     KeyType("text", "repeat('long', CASE WHEN {n} < 40 THEN 900 ELSE 1 END) || {n}"),
     KeyType('text COLLATE "C"', "'Key' || {n}", "text COLLATE types.unicode"),
     KeyType(
@@ -69,7 +71,7 @@ KEY_TYPES = [
         child_value="CASE WHEN 'a' = 'A' COLLATE types.caseless THEN 'KEY' ELSE 'Key' END || {n}",
     ),
     KeyType("bytea", "int4send({n})"),
-    KeyType("date", "date '2020-01-01' + {n}", "timestamp"),
+    KeyType("date", "date '2020-01-01' + {n}", "timestamp", linkable=False),
     KeyType("timestamptz", "timestamptz '2020-01-01' + {n} * interval '1.000001 s'"),
     KeyType("interval", "{n} * interval '1 day'", child_value="{n} * interval '24 hours'"),
     KeyType("inet", "inet '10.0.0.0' + {n}"),

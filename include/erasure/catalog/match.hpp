@@ -29,6 +29,7 @@ struct Match {
   std::vector<Test> tests;
   const Fragment* condition = nullptr;
   Oid partition = InvalidOid;  // if valid, only rows in it match
+  bool skips_blanks = false;
 
   Oid table() const { return key->table; }
   bool has_condition() const { return condition != nullptr && !condition->empty(); }

@@ -61,6 +61,7 @@ struct Edge {
   bool enforced = false;
   char on_delete = 0;                        // a foreign key's confdeltype
   bool parent_is_unique = true;              // a link may name a value that several parents hold
+  bool skips_blanks = false;                 // for it, an empty string is as good as NULL
   std::vector<std::string> cleared_columns;  // what detach sets
 
   // Conditional steps in name order, then the unconditional one.

@@ -25,6 +25,8 @@ std::string join(const Range& parts, std::string_view separator) {
 }
 
 bool contains(std::string_view text, std::string_view part);
+// Whether it is empty, or all spaces.
+bool is_blank(std::string_view text);
 bool has_control_character(std::string_view text);
 
 // Whether the text is not empty and holds only letters, digits and the given punctuation.

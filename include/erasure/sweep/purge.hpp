@@ -50,14 +50,13 @@ class Purge {
   Batch next(std::chrono::milliseconds time, double busy_share, const std::vector<Tap>& taps,
              const std::function<bool()>& must_end);
 
+  // Until it has, all that its batches have found is lost with the object.
+  bool has_changed_rows() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
-
-// Counts this process's batches that ended before their Purge had changed a row. All that such a batch has
-// found is lost with the object.
-uint64_t batches_spent_searching();
 
 // Deletes up to `limit` rows of a share, whoever's they are, with what their keys and links cascade to.
 // `done` is set when no more match.
