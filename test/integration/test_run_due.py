@@ -56,7 +56,8 @@ def test_pg_cron_does_the_work(new_cluster, name, preload, cron_workers):
 
     with Provider("clerk") as provider:
         create_workspaces(db, 20000, 5)
-        operations = [Accounts(db, provider).erase("ann"), delete_workspace(db, 1)]
+        # The restart may repeat the call, and Clerk's "not found" counts only for an id of its own form.
+        operations = [Accounts(db, provider).erase("user_ann"), delete_workspace(db, 1)]
         assert not any("nothing will run" in notice for notice in db.notices)
         run_schedule_now(cron_db, job)
         for started in operations:

@@ -28,6 +28,8 @@ def test_a_padded_name_does_not_pass_for_someone_with_no_rows(app, padded):
         ("delete_workspace(%s, 'an-idempotency-key')", "acme"),
     ]:
         app.fails("22023", f"SELECT erasure.{call}", padded.format(name), match="around it")
+    waiting = "CALL erasure.erase_subject_and_wait(%s, 'an-idempotency-key', NULL)"
+    app.fails("22023", waiting, padded.format("sub_ann"), match="around it")
 
 
 def test_a_subject_that_is_stored_with_padding_is_erased_and_retried(app):
