@@ -1,11 +1,12 @@
 // S3 and the stores that speak its API. Something is gone only when a fresh listing does not show it.
 #include <algorithm>
 #include <list>
+#include <map>
 #include <set>
 
-#include "erasure/core/text.hpp"
 #include "erasure/net/kinds.hpp"
 #include "erasure/net/s3_bucket.hpp"
+#include "erasure/net/s3_keys.hpp"
 
 namespace erasure::net {
 namespace {
@@ -87,25 +88,22 @@ Async<Entries> versions_of(S3Bucket& bucket, std::string key) {
   co_return std::move(page.entries);
 }
 
-bool is_address(std::string_view value) {
-  const std::string text = core::to_lower(core::trim(value));
-  const std::size_t colon = text.find("://");
-  return text.starts_with("//") || (text.starts_with("arn:") && core::contains(text, ":s3:")) ||
-         (colon != std::string::npos && core::is_word(text.substr(0, colon), "+-."));
-}
-
-// A column that holds a URL, or a path whose slash the upload dropped, would find nothing and pass for done.
-Async<Entries> versions_named_by(S3Bucket& bucket, std::string key) {
-  const Failure not_a_key(
-      Status::kPermanent, "not_an_object_key",
-      "A value is a URL or starts with a stray slash. Trim it in the keys_from expression.");
-  if (is_address(key)) throw Failure(not_a_key);
-  Entries versions = co_await versions_of(bucket, key);
-  if (versions.empty() && key.size() > 1 && key.starts_with('/')) {
-    const Entries without_slash = co_await versions_of(bucket, key.substr(1));
-    if (!without_slash.empty()) throw Failure(not_a_key);
+// A value that only refers to an object would find nothing and pass for done. That object is not deleted on a
+// guess, because it may be another's. Returns nullopt for such a value.
+Async<std::optional<Entries>> versions_named_by(S3Bucket& bucket, std::string value, bool is_first_look) {
+  if (is_never_a_key(value)) co_return std::nullopt;
+  try {
+    Entries versions = co_await versions_of(bucket, value);
+    if (!versions.empty() || !is_first_look) co_return versions;
+    for (const std::string& key : keys_meant_by(value, bucket.name())) {
+      const Entries meant = co_await versions_of(bucket, key);
+      if (!meant.empty()) co_return std::nullopt;
+    }
+    co_return versions;
+  } catch (const Failure& failure) {
+    if (failure.error_class != S3Bucket::kNotAKey) throw;
   }
-  co_return versions;
+  co_return std::nullopt;
 }
 
 std::string common_prefix(const Keys& keys) {
@@ -118,33 +116,34 @@ std::string common_prefix(const Keys& keys) {
   return common;
 }
 
-// Lists the keys side by side. Those with no version and no upload move from `keys` to the outcome.
-Async<Entries> find_versions(Session& session, S3Bucket& bucket, Keys& keys) {
+// Lists the keys side by side. Those with no version and no upload move from `keys` to the outcome, and
+// values that are no keys are taken out.
+Async<Entries> find_versions(Session& session, S3Bucket& bucket, Keys& keys, bool is_first_look) {
   const std::string prefix = common_prefix(keys);
   const std::size_t uploads = co_await abort_uploads(bucket, prefix, &keys);
 
-  std::vector<Async<Entries>> listings;
-  for (const std::string& key : keys) listings.push_back(versions_named_by(bucket, key));
+  std::map<std::string, Async<std::optional<Entries>>> listings;
+  for (const std::string& key : keys) listings.emplace(key, versions_named_by(bucket, key, is_first_look));
   Entries found;
-  Keys present;
-  for (Async<Entries>& listing : listings) {
-    const Entries versions = co_await listing;
-    found.insert(found.end(), versions.begin(), versions.end());
-    if (!versions.empty()) present.insert(versions[0].key);
+  for (auto& [key, listing] : listings) {
+    const std::optional<Entries> versions = co_await listing;
+    if (!versions) {
+      keys.erase(key);
+    } else if (versions->empty() && uploads == 0) {
+      keys.erase(key);
+      session.outcome().gone_keys.push_back(key);
+    } else {
+      found.insert(found.end(), versions->begin(), versions->end());
+    }
   }
-  if (uploads > 0) co_return found;
-  for (const std::string& key : keys) {
-    if (!present.contains(key)) session.outcome().gone_keys.push_back(key);
-  }
-  keys = std::move(present);
   co_return found;
 }
 
-// Returns whether all the keys are gone.
+// Returns false if the store keeps an object.
 Async<bool> delete_round(Session& session, S3Bucket& bucket, Keys keys) {
   std::optional<Entries> previous;
   for (;;) {
-    const Entries found = co_await find_versions(session, bucket, keys);
+    const Entries found = co_await find_versions(session, bucket, keys, !previous);
     if (keys.empty()) co_return true;
     if (found == previous) co_return false;
     for (auto first = found.begin(); first != found.end();) {
@@ -181,6 +180,12 @@ Async<Status> delete_keys(Session& session, S3Bucket& bucket, const std::vector<
     all_gone = all_gone && round_gone;
   }
   if (!all_gone) throw why_they_remain(bucket);
+  // This comes last, so that resolve gives up these values and no proper key.
+  if (Keys(gone.begin(), gone.end()) != Keys(keys.begin(), keys.end())) {
+    throw Failure(Status::kPermanent, S3Bucket::kNotAKey,
+                  "A value is not an object's exact key, but a URL, a list or another spelling of one. "
+                  "Those from a column wait in erasure.object_keys.");
+  }
   co_return Status::kDone;
 }
 

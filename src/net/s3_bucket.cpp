@@ -35,7 +35,7 @@ struct KnownError {
   const char* error_class;
 };
 
-constexpr std::array<KnownError, 14> kKnownErrors = {{
+constexpr std::array<KnownError, 17> kKnownErrors = {{
     {"SlowDown", Status::kThrottled, "throttled"},
     {"SlowDownRead", Status::kRetry, "store_unavailable"},
     {"SlowDownWrite", Status::kRetry, "store_unavailable"},
@@ -50,6 +50,9 @@ constexpr std::array<KnownError, 14> kKnownErrors = {{
     {"RequestTimeTooSkewed", Status::kPermanent, "clock_skewed"},
     {"AuthorizationHeaderMalformed", Status::kPermanent, "wrong_region"},
     {"PermanentRedirect", Status::kPermanent, "wrong_region"},
+    {"KeyTooLongError", Status::kPermanent, S3Bucket::kNotAKey},
+    {"XMinioInvalidObjectName", Status::kPermanent, S3Bucket::kNotAKey},
+    {"XMinioInvalidResourceName", Status::kPermanent, S3Bucket::kNotAKey},
 }};
 
 std::optional<Failure> known_failure(std::string_view code) {

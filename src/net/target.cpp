@@ -65,17 +65,22 @@ void check_one_column_per_segment(const std::string& name, const Parts& parts) {
   }
 }
 
-// Habits from shells and file systems. A store takes them literally, finds nothing, and would pass for empty.
+// Habits from shells, SQL and file systems. A store takes them literally, finds nothing, and would pass for
+// empty.
 void check_literal(const std::string& name, const Parts& parts) {
   for (const auto& [literal, column] : parts) {
-    if (core::contains(literal, "*")) {
-      throw invalid(name, "holds a *, which is no wildcard here",
+    if (core::contains(literal, "*") || (column.empty() && literal.ends_with('%'))) {
+      throw invalid(name, "holds a * or ends with a %, which is no wildcard here",
                     is_path(name) ? "A \"prefix\" that ends with a / matches everything below it." : "");
     }
     if (!column.empty() && literal.ends_with('$')) {
       throw invalid(name, "has a $ before a column", "Write a column as {id}, not as ${id}.");
     }
     if (!is_path(name)) continue;
+    // Inside a name, as in "tenant#{id}", a # is a common separator.
+    if (!column.empty() && (literal == "#" || literal.ends_with("/#"))) {
+      throw invalid(name, "has a # before a column", "Write a column as {id}, not as #{id}.");
+    }
     if (parts[0].literal.starts_with('/') || parts[0].literal.starts_with("./") ||
         core::contains(literal, "//")) {
       throw invalid(name, "starts with / or ./, or holds two slashes in a row",

@@ -143,7 +143,8 @@ TEST(Target, RefusesWhatWouldFindNothingAndPassForEmpty) {
       {R"("prefix": "exports/{id}/*")", "no wildcard"},   {R"("key": "logos/{id}.*")", "no wildcard"},
       {R"("prefix": "exports/${id}/")", "$ before"},      {R"("key": "exports/{id}/")", "ends with a /"},
       {R"("prefix": "/{id}/")", "starts with"},           {R"("prefix": "./exports/{id}/")", "starts with"},
-      {R"("prefix": "s3://files/{id}/")", "two slashes"},
+      {R"("prefix": "s3://files/{id}/")", "two slashes"}, {R"("prefix": "exports/{id}/%")", "no wildcard"},
+      {R"("prefix": "exports/#{id}/")", "# before"},
   };
   for (const auto& entry : cases) EXPECT_TRUE(refuses([&] { s3(entry.first); }, entry.second)) << entry.first;
   for (const std::string value : {"{id}*", "${id}"}) {
@@ -151,6 +152,7 @@ TEST(Target, RefusesWhatWouldFindNothingAndPassForEmpty) {
     EXPECT_TRUE(refuses([&] { Target::parse(Kind::kOpensearch, target); }, "\"value\"")) << value;
   }
   EXPECT_NO_THROW(s3(R"("prefix": "$web/{id}/")"));
+  EXPECT_NO_THROW(s3(R"("prefix": "a%20b/tenant#{id}/")"));
 }
 
 TEST(Target, NamesWhatIsWrong) {

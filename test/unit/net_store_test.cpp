@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "erasure/net/s3_keys.hpp"
 #include "scripted_service.hpp"
 
 namespace erasure::net {
@@ -102,14 +103,24 @@ TEST(S3, AnUploadThatCompletesBetweenTwoListingsIsNotMissed) {
 }
 
 TEST(S3, AValueThatIsAUrlDoesNotPassForAnAbsentObject) {
-  for (const char* value : {"https://cdn.test/a", "HTTPS://cdn.test/a", "s3a://files/a", "gs://files/a",
-                            "//cdn.test/a", " https://cdn.test/a", "arn:aws:s3:::files/a"}) {
+  for (const char* value :
+       {"https://cdn.test/a", "HTTPS://cdn.test/a", "s3a://files/a", "gs://files/a", "//cdn.test/a",
+        " https://cdn.test/a", "arn:aws:s3:::files/a", R"(["a"])", R"({"key": "a"})"}) {
     const Outcome outcome = ScriptedService(Kind::kS3).run(DeleteObjects{R"({"bucket": "files"})", {value}},
                                                            {kNoUploads, versions({}), versions({})});
     EXPECT_EQ(outcome.error_class, "not_an_object_key") << value;
   }
   const DeleteObjects cached{R"({"bucket": "files"})", {"cache/https://cdn.test/a"}};
-  EXPECT_EQ(ScriptedService(Kind::kS3).run(cached, {kNoUploads, versions({})}).status, Status::kDone);
+  EXPECT_EQ(ScriptedService(Kind::kS3).run(cached, {kNoUploads, versions({}), versions({})}).status,
+            Status::kDone);
+}
+
+TEST(S3, OnlyAnOddValueCostsFurtherListings) {
+  using Keys = std::set<std::string>;
+  EXPECT_EQ(keys_meant_by("t/1/report 2.pdf", "files"), Keys());
+  EXPECT_EQ(keys_meant_by("t/a%2Bb+c", "files"), (Keys{"t/a%2Bb c", "t/a+b c", "t/a+b+c"}));
+  for (const char* undecodable : {"100%", "100%de.png", "a%00"})
+    EXPECT_EQ(keys_meant_by(undecodable, "files"), Keys()) << undecodable;
 }
 
 TEST(S3, ABucketThatIsNoHostNameGoesInThePath) {

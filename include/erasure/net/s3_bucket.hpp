@@ -24,7 +24,8 @@ struct S3Page {
 
 class S3Bucket {
  public:
-  static constexpr std::size_t kMaxKeys = 1000;  // of a page, and of a bulk delete
+  static constexpr std::size_t kMaxKeys = 1000;                 // of a page, and of a bulk delete
+  static constexpr const char* kNotAKey = "not_an_object_key";  // an error class
 
   S3Bucket(Session& session, std::string name) : session_(session), name_(std::move(name)) {}
 
@@ -39,6 +40,7 @@ class S3Bucket {
   Async<> delete_versions(std::vector<S3Entry> versions);
   Async<> abort_upload(S3Entry upload);
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::optional<Failure>& refusal() const { return refusal_; }
 
  private:
