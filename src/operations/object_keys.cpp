@@ -157,7 +157,7 @@ std::set<std::string> keys_in_use(const Participants& setup, const StoreResource
   std::set<std::string> asked;
   const pg::Parameters parameters{keys};
   const auto look = [&](const Participant& participant, const StoreResource& other, const catalog::Key& key) {
-    if (other.place != store.place) return;
+    if (other.bucket_url != store.bucket_url) return;
     if (other.problem) refuse_stale(participant, other);
     const std::string sql = keys_in_use_sql(key);
     if (!asked.insert(sql).second) return;

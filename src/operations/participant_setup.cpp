@@ -92,12 +92,32 @@ void refuse_if_named_in_after(const std::string& name) {
 }
 
 // Takes the result of a DELETE that returns ids.
+bool has_queued_keys(const pg::Value& store) {
+  return !pg::query("SELECT FROM erasure.object_keys WHERE store = $1 LIMIT 1", {store}).empty();
+}
+
+// A wrong bucket or service is mended by adding the right resource and dropping the wrong one.
+void hand_over_keys(const std::string& participant, const pg::Value& store, const pg::Value& table,
+                    const pg::Value& expression) {
+  if (!has_queued_keys(store)) return;
+  // A deletion that takes over a reset's keys must not miss the new rows.
+  pg::query("LOCK TABLE erasure.object_keys IN SHARE ROW EXCLUSIVE MODE");
+  pg::query(R"(
+      WITH successors AS (SELECT id FROM erasure.store_resource_entries
+                          WHERE participant = $1 AND relation::oid = $3 AND key_expression = $4 FOR KEY SHARE),
+           queued AS (DELETE FROM erasure.object_keys WHERE store = $2 AND EXISTS (SELECT FROM successors)
+                      RETURNING run, keys)
+      INSERT INTO erasure.object_keys (run, store, keys) SELECT run, id, keys FROM queued, successors)",
+            {participant, store, table, expression});
+}
+
 bool check_dropped_stores(const pg::Result& dropped) {
   for (const pg::Row& row : dropped) {
-    if (pg::query("SELECT FROM erasure.object_keys WHERE store = $1 LIMIT 1", {row[0]}).empty()) continue;
+    if (!has_queued_keys(row[0])) continue;
     pg::raise(ERRCODE_OBJECT_IN_USE, "the store resource still has objects to delete",
               "Their rows are gone, so nothing else knows their keys.",
-              "Let the operations in erasure.operations finish, or call erasure.resolve for them.");
+              "Let the operations in erasure.operations finish, or call erasure.resolve for them. "
+              "To correct the bucket or the service, first add a resource with the same keys_from.");
   }
   return !dropped.empty();
 }
@@ -248,12 +268,13 @@ bool drop_table_resource(const std::string& participant, const std::string& tabl
 bool drop_store_resource(const std::string& participant, const std::string& service,
                          const std::string& target) {
   if (!find_own_participant(participant)) return false;
-  const bool dropped = check_dropped_stores(
-      pg::query("DELETE FROM erasure.store_resource_entries WHERE participant = $1 "
-                "AND service IS NOT DISTINCT FROM $2 AND target = $3 RETURNING id",
-                {participant, pg::Value::text_or_null(service), pg::Value::jsonb(target)}));
+  const pg::Result dropped = pg::query(
+      "DELETE FROM erasure.store_resource_entries WHERE participant = $1 "
+      "AND service IS NOT DISTINCT FROM $2 AND target = $3 RETURNING id, relation::oid, key_expression",
+      {participant, pg::Value::text_or_null(service), pg::Value::jsonb(target)});
+  for (const pg::Row& row : dropped) hand_over_keys(participant, row[0], row[1], row[2]);
   fence::refresh_guards();
-  return dropped;
+  return check_dropped_stores(dropped);
 }
 
 }  // namespace erasure::operations

@@ -6,6 +6,7 @@
 
 #include "erasure/catalog/edges.hpp"
 #include "erasure/catalog/relations.hpp"
+#include "erasure/jobs/services.hpp"
 #include "erasure/pg/encoding.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/names.hpp"
@@ -164,6 +165,8 @@ class Loader {
       store.problem = pg::trial([&] {
         if (store.keys) {
           store.place = row[10].text() + "/" + store.service;
+          const net::Service service = jobs::require_service(store.service).settings;
+          store.bucket_url = service.origin + service.base_path + "/" + row[10].text();
           store.keys->table = existing_table(row[6], row[7].text());
           store.keys = text_key(store.keys->table, row[8].text(), row[9].text());
           for (const Oid heir : heirs_of(store.keys->table, row[11])) {
@@ -202,7 +205,14 @@ class Loader {
     }
     const Oid type = key.terms[0].type;
     if (type == TEXTOID || type == VARCHAROID || type == TEXTARRAYOID) return key;
-    const bool is_array = OidIsValid(pg::call(get_element_type, type));
+    const Oid element = pg::call(get_element_type, type);
+    const bool is_array = OidIsValid(element);
+    const Oid scalar = is_array ? element : type;
+    if (scalar == JSONOID || scalar == JSONBOID || scalar == BYTEAOID) {
+      pg::bad_argument("keys_from cannot be of type json, jsonb or bytea",
+                       "Their text has quotes or escapes, so it would name no object.",
+                       "Give an expression of type text or text[], such as one with ->> or encode().");
+    }
     return catalog::parse_key(table, "(" + key.terms[0].sql + ")::pg_catalog.text" + (is_array ? "[]" : ""),
                               search_path);
   }

@@ -63,6 +63,11 @@ class Runner : public jobs::Resumable {
                 "Only participants' functions and stores can be: the extension sees to rows itself.",
                 "Mend the cause, and call erasure.retry.");
     }
+    if (!steps_->is_next_on_record(*step)) {
+      pg::raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "the set-up has changed since this operation stopped",
+                "Its next step has not been tried yet.", "Call erasure.retry.");
+    }
     if (step->work == Work::objects) discard_next_chunk(run_.number, *step->store);
     step->record.state = StepState::resolved;
     step->record.detail = reason;
@@ -101,7 +106,8 @@ class Runner : public jobs::Resumable {
     if (!steps_ || !steps_->is_current()) steps_.emplace(run_);
 
     Step* step = steps_->next();
-    if (step == nullptr) return StepResult::more();
+    // A new order is committed first, so that an error is laid to the step that raised it.
+    if (step == nullptr || !steps_->is_next_on_record(*step)) return StepResult::more();
     StepResult result = work_on(*step, input);
     if (result.next == StepResult::Next::kCall) called_ = step;
     return result;

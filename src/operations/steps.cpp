@@ -67,6 +67,11 @@ Step* Steps::next() {
   return open == steps_.end() ? nullptr : &*open;
 }
 
+bool Steps::is_next_on_record(const Step& step) const {
+  const auto open = std::ranges::find_if(saved_, &StepRecord::is_open);
+  return open != saved_.end() && open->is_same_step(step.record);
+}
+
 bool Steps::has_swept_root() const {
   return std::ranges::any_of(steps_, [](const Step& step) {
     return step.work == Work::rows && step.clear.empty() && !step.record.is_open();

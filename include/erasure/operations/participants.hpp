@@ -35,7 +35,8 @@ struct StoreResource : Resource {
   // Of a keys_from target: one term, of a text type or text[]. The table is invalid once it is dropped.
   std::optional<catalog::Key> keys;
   std::vector<catalog::Key> heirs_keys;  // the same, for each heir and former partition of that table
-  std::string place;  // of a keys_from target: equal for the same bucket of the same service
+  std::string place;       // of a keys_from target: equal for the same bucket of the same service
+  std::string bucket_url;  // the same, but also equal where two services have one address
 };
 
 struct Participant {

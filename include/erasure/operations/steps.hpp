@@ -55,6 +55,8 @@ class Steps {
 
   // The first open step, or null.
   Step* next();
+  // False if a change to the set-up has put it first since the steps were last saved.
+  [[nodiscard]] bool is_next_on_record(const Step& step) const;
   std::vector<Step>& all() { return steps_; }
 
   // From then on, a root row with the run's key is a tombstone or someone else's.
