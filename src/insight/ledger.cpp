@@ -63,6 +63,7 @@ struct Outcome {
   std::vector<std::string> blocked_operations;
   std::vector<std::string> blocked_reasons;
   std::vector<pg::Value> blocked_hashes;  // other operations may have fenced the same keys
+  std::vector<pg::Value> earlier_hashes;  // of keys that had rows, under hash keys since rotated
 };
 
 void check(const pg::Value& entries) {
@@ -183,6 +184,9 @@ void erase_again(const fence::Key& key, const Unknown& entry) {
 
 void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome) {
   pg::check_interrupts();
+  for (const core::Digest& hash : fence::hashes_of(key)) {
+    if (hash != fence::hash_of(key)) outcome.earlier_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
+  }
   // An earlier erasure may have taken this one along.
   if (std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0)
     return;
@@ -222,8 +226,8 @@ void find_renamed(const pg::Value& entries, Scope scope, Outcome& outcome) {
 
 // Blocked operations stay unfenced, so that the next replay tries them again.
 int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
-  const pg::Parameters parameters{entries, outcome.blocked_operations,
-                                  pg::Value::array(BYTEAOID, outcome.blocked_hashes)};
+  pg::Parameters parameters{entries, outcome.blocked_operations,
+                            pg::Value::array(BYTEAOID, outcome.blocked_hashes)};
   pg::query(R"(
       WITH lifted AS (
         INSERT INTO erasure.lifted_fences
@@ -239,6 +243,7 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
       WHERE requested AND NOT EXISTS (SELECT FROM erasure.receipts r WHERE r.operation_id = e.operation_id)
       ON CONFLICT DO NOTHING)",
             {entries});
+  parameters.push_back(pg::Value::array(BYTEAOID, outcome.earlier_hashes));
   const pg::Result fenced = pg::query(std::string(R"(
       WITH added AS (
         INSERT INTO erasure.fences
@@ -246,8 +251,8 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
         FROM erasure.read_ledger($1) e
         WHERE operation_id <> ALL ($2::uuid[]) AND key_hash <> ALL ($3) AND)") +
                                           kIsUnknown + R"(
-        ON CONFLICT DO NOTHING RETURNING kind)
-      SELECT count(*) FROM added WHERE kind = 'name')",
+        ON CONFLICT DO NOTHING RETURNING kind, key_hash)
+      SELECT count(*) FROM (SELECT key_hash FROM added WHERE kind = 'name' EXCEPT SELECT unnest($4)) rowless)",
                                       parameters);
   fence::forget_cleared();
   return fenced.scalar().integer();
@@ -279,7 +284,10 @@ void open_lifted_tombstones() {
 
 std::string replay_ledger(Datum entries) {
   const ArrayType* array = pg::guard([&] { return DatumGetArrayTypeP(entries); });
-  if (pg::call(ArrayGetNItems, ARR_NDIM(array), ARR_DIMS(array)) > kMaxLedgerEntries) {
+  const int count = pg::call(ArrayGetNItems, ARR_NDIM(array), ARR_DIMS(array));
+  // A file that failed to load gives this too, and the result would look like success.
+  if (count == 0) pg::report(WARNING, "the ledger has no entries");
+  if (count > kMaxLedgerEntries) {
     pg::raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "the ledger has too many entries for one call",
               "The limit is " + std::to_string(kMaxLedgerEntries) + ".",
               "Replay it in parts, the newest first.");

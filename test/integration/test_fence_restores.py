@@ -219,7 +219,12 @@ def test_a_ledger_under_another_key_is_refused(db, new_db):
     copy.fails("RE006", "SELECT erasure.replay_ledger(%s::jsonb[])", entries, match="rotate_hash_key")
     assert copy.count("users") == 2
     copy.execute("SELECT erasure.rotate_hash_key('hash_key_ledger')")
-    assert replay(copy, ledger(db))["erased"] == 2
+    assert replay(copy, ledger(db)) == {"erased": 2, "fenced": 0, "blocked": []}
+
+
+def test_an_empty_ledger_draws_a_warning(db):
+    replay(db, [])
+    assert db.notices[-1] == "WARNING: the ledger has no entries"
 
 
 def test_an_oversized_ledger_is_refused(db):
