@@ -8,7 +8,7 @@ namespace pg = erasure::pg;
 
 ERASURE_FUNCTION(erasure_export_subject) {
   const std::string subject = call.text(0, "subject");
-  insight::refuse_stray_padding(erasure::catalog::Scope::subject, subject);
+  insight::refuse_misspelt_name(erasure::catalog::Scope::subject, subject);
   call.begin_rows();
   insight::export_subject(subject,
                           [&](Oid table, Datum row) { call.add_row({table, pg::Value(JSONBOID, row)}); });

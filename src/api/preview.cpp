@@ -10,7 +10,7 @@ namespace pg = erasure::pg;
 
 ERASURE_FUNCTION(erasure_plan) {
   const catalog::Scope scope = catalog::parse_scope(call.keyword(0, "scope"));
-  if (!call.is_null(1)) insight::refuse_stray_padding(scope, call.text(1, "key"));
+  if (!call.is_null(1)) insight::refuse_misspelt_name(scope, call.text(1, "key"));
   const auto lines = call.is_null(1) ? insight::outline(scope) : insight::preview(scope, call.text(1, "key"));
   call.begin_rows();
   int32_t step = 0;

@@ -71,7 +71,7 @@ ERASURE_FUNCTION(erasure_erase_subject_and_wait) {
   const std::string subject = fence::name_argument(call, 0, "subject");
   const auto key = call.is_null(1) ? std::nullopt : std::optional(call.text(1, "idempotency_key"));
   worker::ProcedureTransactions transactions(call.info, "erase_subject_and_wait");
-  insight::refuse_stray_padding(catalog::Scope::subject, subject);
+  insight::refuse_misspelt_name(catalog::Scope::subject, subject);
   jobs::Receipt receipt = operations::erase_subject(subject, key);
   const microseconds timeout = inline_timeout();
   worker::ProcedureTransactions::commit();

@@ -19,7 +19,7 @@ std::string reason_argument(const pg::Call& call, int position) {
 
 ERASURE_FUNCTION(erasure_erase_subject) {
   const std::string subject = fence::name_argument(call, 0, "subject");
-  insight::refuse_stray_padding(catalog::Scope::subject, subject);
+  insight::refuse_misspelt_name(catalog::Scope::subject, subject);
   const auto key = call.is_null(1) ? std::nullopt : std::optional(call.text(1, "idempotency_key"));
   return jobs::to_jsonb(operations::erase_subject(subject, key, call.boolean(2, "in_batches")));
 }
@@ -34,7 +34,7 @@ ERASURE_FUNCTION(erasure_lift_fence) {
 ERASURE_FUNCTION(erasure_place_hold) {
   const catalog::Scope scope = catalog::parse_scope(call.keyword(0, "scope"));
   const fence::Key key = fence::canonical_key(scope, fence::name_argument(call, 1, "key"));
-  insight::refuse_stray_padding(scope, key.text);
+  insight::refuse_misspelt_name(scope, key.text);
   return call.result(pg::Value::uuid(fence::place_hold(key, reason_argument(call, 2))));
 }
 

@@ -11,7 +11,7 @@ namespace pg = erasure::pg;
 
 std::string requested_workspace(const pg::Call& call) {
   std::string workspace = erasure::fence::name_argument(call, 0, "workspace");
-  erasure::insight::refuse_stray_padding(erasure::catalog::Scope::workspace, workspace);
+  erasure::insight::refuse_misspelt_name(erasure::catalog::Scope::workspace, workspace);
   return workspace;
 }
 

@@ -51,6 +51,12 @@ bool has_control_character(std::string_view text) {
   return std::any_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x20 || c == 0x7f; });
 }
 
+bool is_uuid(std::string_view text) {
+  const auto is_digit = [](char letter) { return contains("0123456789abcdefABCDEF", {&letter, 1}); };
+  return text.size() == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-' &&
+         std::ranges::count_if(text, is_digit) == 32;
+}
+
 bool is_word(std::string_view text, std::string_view punctuation) {
   return !text.empty() && std::all_of(text.begin(), text.end(), [&](char c) {
     return is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;

@@ -159,11 +159,18 @@ std::string without_padding(std::string text) {
   return std::string(core::trim(text));
 }
 
-void refuse_stray_padding(Scope scope, const std::string& name) {
-  const std::string meant = without_padding(name);
+void refuse_misspelt_name(Scope scope, const std::string& name) {
+  const std::string bare = without_padding(name);
+  const bool is_padded = bare != name;
+  const std::string meant = !is_padded && core::is_uuid(name) ? core::to_lower(name) : bare;
   if (meant == name) return;
-  const bool is_known = fence::is_fenced(fence::canonical_key(scope, name)) || !preview(scope, name).empty();
-  if (is_known || preview(scope, meant).empty()) return;
+  const fence::Key given = fence::canonical_key(scope, name);
+  if (!is_padded && given.text == meant) return;
+  if (fence::is_fenced(given) || preview(scope, meant).empty() || !preview(scope, name).empty()) return;
+  if (!is_padded) {
+    pg::bad_argument(std::string(name_of(scope)) + " is a UUID in capitals, and the key column is text",
+                     "It has rows only in small letters.", "Pass it in small letters.");
+  }
   pg::bad_argument(std::string(name_of(scope)) + " has spaces, a line end or a byte order mark around it",
                    "It has rows only without them.", "Remove them.");
 }

@@ -40,6 +40,26 @@ def test_a_subject_that_is_stored_with_padding_is_erased_and_retried(app):
     assert app.value(ERASE, "sub_bob ") == receipt
 
 
+def test_a_uuid_in_capitals_does_not_pass_for_someone_with_no_rows(app):
+    small = "aaaaaaaa-0000-4000-8000-000000000001"
+    app.execute("UPDATE users SET sub = %s WHERE id = 1", small)
+    app.fails("22023", ERASE, small.upper(), match="in capitals")
+    app.execute("UPDATE users SET sub = %s WHERE id = 2", small.upper())
+    app.execute(ERASE, small.upper())
+    assert app.column("SELECT sub FROM users") == [small]
+
+
+@pytest.mark.parametrize("key_type", ["uuid", "citext"])
+def test_a_uuid_may_have_capitals_where_the_key_ignores_them(db, key_type):
+    db.execute(f"""
+        CREATE EXTENSION citext;
+        CREATE TABLE users (id {key_type} PRIMARY KEY);
+        INSERT INTO users VALUES ('aaaaaaaa-0000-4000-8000-000000000001');
+        SELECT erasure.register_subject('users', 'id', identity => 'retain')""")
+    db.execute(ERASE, "AAAAAAAA-0000-4000-8000-000000000001")
+    assert db.count("users") == 0
+
+
 def test_a_number_may_be_padded(app):
     app.execute("SELECT erasure.register_subject('users', 'id', identity => 'retain')")
     app.execute(ERASE, " 1\r\n")

@@ -28,6 +28,7 @@ bool contains(std::string_view text, std::string_view part);
 // Whether it is empty, or all spaces.
 bool is_blank(std::string_view text);
 bool has_control_character(std::string_view text);
+bool is_uuid(std::string_view text);
 
 // Whether the text is not empty and holds only letters, digits and the given punctuation.
 bool is_word(std::string_view text, std::string_view punctuation);

@@ -25,9 +25,9 @@ std::vector<PlanLine> outline(catalog::Scope scope);
 // The steps that reach rows of this subject or workspace, then what blocks it.
 std::vector<PlanLine> preview(catalog::Scope scope, const std::string& key);
 
-// Raises 22023 if the name has rows only without its padding. An erasure or a hold would otherwise
-// succeed, and miss whom it was meant for.
-void refuse_stray_padding(catalog::Scope scope, const std::string& name);
+// Raises 22023 if the name has rows only without its padding, or as a UUID in small letters. An erasure or a
+// hold would otherwise succeed, and miss whom it was meant for.
+void refuse_misspelt_name(catalog::Scope scope, const std::string& name);
 
 // The text without spaces, line ends or a byte order mark around it.
 std::string without_padding(std::string text);
