@@ -92,7 +92,7 @@ std::optional<std::string> reference_stem(std::string_view column) {
 bool means_owner(std::string_view stem) {
   return is_one_of(stem,
                    "user author owner sender recipient receiver follower followee followed resource_owner "
-                   "commenter uploader");
+                   "commenter uploader app_user application_user identity_user");
 }
 
 bool means_participant(std::string_view stem) {
@@ -109,6 +109,10 @@ bool means_maker(std::string_view stem) {
   return is_one_of(stem.substr(0, stem.rfind("_by")),
                    "actor creator reporter inviter publisher whodunnit created added authored posted "
                    "uploaded submitted requested reported invited owned sent");
+}
+
+bool means_arranger(std::string_view stem) {
+  return is_one_of(stem.substr(0, stem.rfind("_by")), "creator inviter whodunnit created added invited");
 }
 
 bool means_tenant(std::string_view stem) {
@@ -144,7 +148,7 @@ bool looks_like_credential(std::string_view column) {
   return !is_about(column) &&
          has_one_of(column,
                     "password passwd pwd passphrase secret token salt otp totp tfa mfa credentials api_key "
-                    "private_key session_key verification_key recovery_codes backup_codes");
+                    "private_key session_key verification_key recovery_codes backup_codes security_stamp");
 }
 
 bool looks_like_belonging(std::string_view table) {

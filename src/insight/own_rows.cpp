@@ -38,10 +38,11 @@ void narrow(Fragment& condition, const std::string& sql, const Fragment& source)
   if (condition.search_path.empty()) condition.search_path = source.search_path;
 }
 
-void require_nobody_in(Fragment& condition, const Edge& owner) {
+void require_nobody_in(Fragment& condition, const Edge& owner, bool zero_is_nobody = false) {
   std::vector<std::string> tests;
   for (const catalog::Term& term : owner.child.terms) {
     tests.push_back("(" + term.sql + ") IS NULL");
+    if (zero_is_nobody) tests.push_back("pg_catalog.concat(" + term.sql + ") IN ('', '0')");
   }
   if (!owner.condition.empty()) tests.push_back(owner.condition.sql + " IS NOT TRUE");
   const std::string& path = owner.child.is_plain() ? owner.condition.search_path : owner.child.search_path;
@@ -53,6 +54,7 @@ void require_no_guest(Fragment& condition, const Edge& owner, const std::string&
   for (const Column& column : read_relation(owner.child.table).columns) {
     const bool is_of_owner = column.words.starts_with(stem + "_") || column.words.starts_with("guest_");
     if (is_of_owner && column.family == Family::text && !column.is_array &&
+        !core::looks_like_trace(column.words) &&
         (column.words.ends_with("_name") || core::looks_personal(column.words))) {
       narrow(condition, "pg_catalog.concat(" + pg::quote(column.name) + ") = ''", {"", {column.name}, ""});
     }
@@ -79,6 +81,11 @@ bool names_author(const Edge* edge) {
   return edge->condition.empty() && (core::means_owner(stem_of(*edge)) || is_named_after_parent(*edge));
 }
 
+bool refers_to_address(const Edge& edge) {
+  return !edge.is_foreign_key() && edge.parent.columns.size() == 1 &&
+         core::looks_like_email(core::snake_case(edge.parent.columns[0]));
+}
+
 // By convention the owner comes first: sender before recipient, follower before followee.
 std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
   const auto is_direct = [&](const Edge* edge) { return edge->declared_parent == plan.start; };
@@ -88,11 +95,14 @@ std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
     if (is_direct(&edge) || (edge.declared_parent != table && stands_for_person(plan, edge.declared_parent)))
       edges.push_back(&edge);
   }
-  // Beside user_id or author_id, the link of a type and id pair says only whom the row is about.
+  // Beside user_id or author_id, an address or the link of a type and id pair says only whom the row is
+  // about.
   std::vector<const Edge*> topics;
   if (std::ranges::any_of(edges, names_author)) {
     std::erase_if(edges, [&](const Edge* edge) {
-      const bool is_topic = !edge->condition.empty() && !core::means_owner(stem_of(*edge));
+      const bool is_topic =
+          !names_author(edge) &&
+          (refers_to_address(*edge) || (!edge->condition.empty() && !core::means_owner(stem_of(*edge))));
       if (is_topic && is_strong(*edge)) topics.push_back(edge);
       return is_topic;
     });
@@ -109,10 +119,14 @@ std::vector<const Edge*> assumed_owners(const Plan& plan, Oid table) {
   prefer([&](const Edge* edge) { return !is_direct(edge) && is_strong(*edge); }, std::not_fn(is_direct));
   const bool has_plain_key =
       std::ranges::any_of(edges, [](const Edge* edge) { return is_named_after_parent(*edge); });
+  const std::string noun = core::singular(core::snake_case(pg::bare_table_name(table)));
+  const bool has_addressee = noun.ends_with("notification") ||
+                             (!core::looks_like_log(noun) && std::ranges::any_of(edges, names_author));
   std::ranges::sort(edges, {}, [&](const Edge* edge) {
     const auto& columns = edge->child.columns;
     // A notification is its recipient's, and a membership its user's, whoever brought them about.
-    const bool yields = stem_of(*edge) == "actor" || (has_plain_key && core::means_maker(stem_of(*edge)));
+    const bool yields =
+        stem_of(*edge) == "actor" ? has_addressee : has_plain_key && core::means_arranger(stem_of(*edge));
     return std::tuple(!is_direct(edge), yields,
                       columns.empty() ? 0 : pg::call(get_attnum, table, columns.back().c_str()), edge->id);
   });
@@ -142,7 +156,9 @@ void rewrite_owner(Edge& edge, const Edge& original, const Owners& owners) {
     if (owners.declared ||
         (earlier->child.text == original.child.text && earlier->declared_parent == original.declared_parent))
       break;
-    require_nobody_in(edge.condition, *earlier);
+    // With no foreign key, a guest's row often holds 0. It names the subject too, so it is no stranger's.
+    require_nobody_in(edge.condition, *earlier,
+                      !earlier->is_foreign_key() && earlier->child.terms.size() == 1);
   }
   // What hangs below a row that merely names the person, such as a company that they created, is not theirs.
   for (catalog::Step& step : edge.steps) {

@@ -57,7 +57,14 @@ def test_a_comment_is_its_authors_whatever_it_is_on(site, action):
 
 @pytest.mark.parametrize(
     ("first", "second", "own"),
-    [("actor_id", "recipient_id", 2), ("invited_by", "user_id", 2), ("created_by", "recipient_id", 1)],
+    [
+        ("actor_id", "recipient_id", 2),
+        ("invited_by", "user_id", 2),
+        ("created_by", "recipient_id", 1),
+        ("actor_id", "target_user_id", 1),
+        ("reporter_id", "user_id", 1),
+        ("posted_by", "user_id", 1),
+    ],
 )
 def test_whoever_caused_a_row_yields_to_the_person_that_it_is_for(site, first, second, own):
     site.execute(f"""
@@ -78,6 +85,35 @@ def test_a_guests_reply_is_not_the_post_authors(site, column):
     assert sorted(row["id"] for row in exported(site, "replies")) == [2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    ("table", "second", "own"), [("audit_logs", "user_id", 1), ("notifications", "notified_id", 2)]
+)
+def test_a_log_is_its_actors_and_a_notification_is_not(site, table, second, own):
+    site.execute(f"""
+        CREATE TABLE {table} (id int, actor_id int REFERENCES users ON DELETE CASCADE,
+                              {second} int REFERENCES users ON DELETE CASCADE);
+        INSERT INTO {table} VALUES (1, 1, 2), (2, 2, 1)""")
+    assert [row["id"] for row in exported(site, table)] == [own]
+
+
+def test_a_user_agent_names_no_guest(site):
+    site.execute("""
+        CREATE TABLE visits (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE clicks (visit_id int REFERENCES visits ON DELETE CASCADE,
+                             user_id int REFERENCES users ON DELETE CASCADE, user_agent text);
+        INSERT INTO visits VALUES (1, 1);
+        INSERT INTO clicks VALUES (1, NULL, 'before signing in')""")
+    assert len(exported(site, "clicks")) == 1
+
+
+def test_an_address_does_not_make_another_persons_row_the_subjects(site):
+    site.execute("""
+        CREATE TABLE orders (id int, email text, user_id int REFERENCES users ON DELETE SET NULL);
+        INSERT INTO orders VALUES (1, 'ann@example.invalid', 2), (2, 'ann@example.invalid', NULL), (3, NULL, 1);
+        SELECT erasure.link('orders', 'email', 'users', 'email')""")
+    assert sorted(row["id"] for row in exported(site, "orders")) == [2, 3]
+
+
 def test_an_orphan_is_exported_only_if_an_own_row_uses_it(site):
     site.execute("""
         CREATE TABLE blobs (id int PRIMARY KEY);
@@ -96,7 +132,12 @@ def test_an_orphan_is_exported_only_if_an_own_row_uses_it(site):
 
 @pytest.mark.parametrize(
     ("table", "column", "is_exported"),
-    [("authtoken_token", "key", False), ('"ApiKey"', '"hashedKey"', False), ("settings", "key", True)],
+    [
+        ("authtoken_token", "key", False),
+        ("logins", '"SecurityStamp"', False),
+        ('"ApiKey"', '"hashedKey"', False),
+        ("settings", "key", True),
+    ],
 )
 def test_a_tables_name_can_mark_a_credential(site, table, column, is_exported):
     site.execute(f"""

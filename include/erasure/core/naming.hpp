@@ -22,6 +22,8 @@ bool means_owner(std::string_view stem);
 bool means_participant(std::string_view stem);
 // A participant who made the row (created_by), and so is its owner where no key says otherwise.
 bool means_maker(std::string_view stem);
+// A maker who may have made the row for someone else (invited_by), as an author or a reporter does not.
+bool means_arranger(std::string_view stem);
 bool means_tenant(std::string_view stem);
 
 // Whether these words, before a table's name, give it a role ("target" user) and not a source ("github"
