@@ -54,13 +54,15 @@ bool indexes_expression(const Index& index, const Match& match) {
   const FragmentSettings settings(match.key->search_path);
   const std::string text =
       expression_text(relation->rd_index->indrelid, static_cast<Node*>(linitial(expressions)));
-  return std::ranges::any_of(match.tests, [&](const Test& test) { return test.term->text == text; });
+  return std::ranges::any_of(match.tests, [&](const Test& test) {
+    return text == (test.term_as_text ? "(" + test.term->text + ")::text" : test.term->text);
+  });
 }
 
 bool serves(const Index& index, Oid leaf, const Match& match) {
   for (const AttrNumber number : index.columns) {
     if (index.partial && !match.has_condition() && !only_skips_nulls(index, number)) return false;
-    if (number == 0) return !match.key->is_plain() && indexes_expression(index, match);
+    if (number == 0) return indexes_expression(index, match);
     const std::string name = pg::call(get_attname, leaf, number, false);
     for (const Test& test : match.tests) {
       if (test.term->column == name && !test.term_as_text) return true;

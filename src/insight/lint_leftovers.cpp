@@ -14,22 +14,6 @@ using catalog::Action;
 using catalog::Edge;
 using catalog::Plan;
 
-// An expression that the column can take in any number of rows; empty if there is no sure one.
-std::string blank_for(const Column& column) {
-  if (!column.not_null) return "NULL";
-  if (column.in_unique_key) {
-    const bool fits_uuid =
-        column.family == Family::text && !column.is_array && (column.length < 0 || column.length >= 12);
-    if (!fits_uuid) return "";
-    return column.length < 0 || column.length >= 36
-               ? "gen_random_uuid()::text"
-               : "right(gen_random_uuid()::text, " + std::to_string(column.length) + ")";
-  }
-  if (column.is_array || column.family == Family::json) return "'{}'";
-  if (column.family == Family::address) return "'0.0.0.0'";
-  return column.family == Family::date ? "'1970-01-01'" : "''";
-}
-
 // Reports the columns that pass `is_personal` and that the step leaves as they are.
 template <typename Predicate>
 void report_left(Linter& linter, const Plan& plan, const Relation& table, const Edge* edge,
@@ -83,8 +67,9 @@ void check_kept_by(Linter& linter, const Plan& plan, const Edge& edge) {
   }
   const bool names_person = edge.parent.table == plan.start && !plan.table(table->oid).root_of;
   const bool is_log = core::looks_like_log(table->noun);
-  const bool is_owner = names_person && (core::means_owner(stem) || (root != nullptr && stem == root->noun) ||
-                                         (is_log && stem == "actor"));
+  const bool is_owner =
+      names_person && (core::means_owner(stem) || (root != nullptr && stem == root->noun) ||
+                       stem == "customer" || stem == "buyer" || (is_log && stem == "actor"));
   const bool made_row = is_owner || (names_person && (stem == "created_by" || stem == "creator"));
 
   for (const catalog::Step& step : edge.steps) {

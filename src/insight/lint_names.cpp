@@ -49,7 +49,9 @@ const Column* matching_key(const Linter& linter, const Relation& parent, const C
   std::erase(keys, &column);
   const auto same = std::ranges::find(keys, column.family, &Column::family);
   if (same != keys.end() && column.family != Family::other) return *same;
-  return text_will_do && column.family == Family::text && !keys.empty() ? keys[0] : nullptr;
+  if (!text_will_do || keys.empty()) return nullptr;
+  const bool is_uuid_kept_as_text = column.family == Family::uuid && keys[0]->family == Family::text;
+  return column.family == Family::text || is_uuid_kept_as_text ? keys[0] : nullptr;
 }
 
 bool is_type_pair(const Relation& table, const Column& type, const Column& id) {
@@ -135,7 +137,9 @@ Guess by_habit(const Linter& linter, const catalog::Plan& plan, const Relation& 
   if (root == nullptr) return {};
   if (const auto used = names.find(column.name); used != names.end()) {
     const Column* key = root->find(used->second);
-    if (key != nullptr && key != &column && key->family == column.family) return {root, key};
+    // The root's normalized_email is its own row's.
+    const bool is_own_copy = root == &child && core::looks_like_email(column.words);
+    if (key != nullptr && key != &column && key->family == column.family && !is_own_copy) return {root, key};
   }
   if (const Column* key = root == &child ? nullptr : copied_key(plan, *root, child, column))
     return {root, key};

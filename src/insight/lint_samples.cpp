@@ -39,13 +39,8 @@ struct Target {
   const Relation* table;
   const Column* column;
   const Column* owner;
-  bool is_email = core::looks_like_email(column->words);
+  bool is_email = column->family == Family::text && core::looks_like_email(column->words);
 };
-
-bool is_uuid(std::string_view value) {
-  return value.size() == 36 && value[8] == '-' && value[13] == '-' && value[18] == '-' && value[23] == '-' &&
-         std::ranges::count_if(value, [](unsigned char letter) { return std::isxdigit(letter) != 0; }) == 32;
-}
 
 std::string owner_tag(const catalog::Plan& plan, const std::string& key) {
   return name_of(plan.root->scope) + key;
@@ -91,6 +86,8 @@ std::vector<Target> targets_of(const Linter& linter, const catalog::Plan& plan) 
       }
     }
   }
+  // A user name may be a copy of the address, and the first match decides.
+  std::ranges::stable_partition(targets, &Target::is_email);
   return targets;
 }
 
@@ -220,7 +217,7 @@ void sample_table(const Linter& linter, const Relation& table, std::vector<Place
 // Whether a match of this value with the target would mean something.
 bool is_telling(const Target& target, const Place& place, const std::string& value) {
   const bool is_number = core::parse_integer(value).has_value();
-  if (target.column->family == Family::uuid) return is_uuid(value);
+  if (target.column->family == Family::uuid) return core::is_uuid(value);
   if (target.is_email) return core::contains(value, "@");
   if (!is_number) return target.column->family == Family::text && value.size() >= kTellingLetters;
   if (value.size() >= kTellingDigits) return true;
@@ -241,12 +238,18 @@ std::unordered_map<std::string, std::string> look_up(const Target& target,
   const char* list = target.column->family == Family::uuid      ? "$1::uuid[]"
                      : target.column->family == Family::integer ? "$1::bigint[]"
                                                                 : "$1";
+  const std::string rows = "SELECT concat(" + column + "), concat(" +
+                           (target.owner ? pg::quote(target.owner->name) : "NULL") + ") FROM " +
+                           catalog::from_item(target.table->oid);
+  std::string sql = rows + " WHERE " + column + " = ANY (" + list + ")";
+  // No index finds an address that the account spells with capitals, so the first rows are searched for it.
+  if (target.is_email) {
+    sql += " UNION ALL SELECT lower(btrim(address)), owner FROM (" + rows + " LIMIT " +
+           std::to_string(kSpellingSampleRows) +
+           ") sample(address, owner) WHERE lower(btrim(address)) = ANY ($1)";
+  }
   std::unordered_map<std::string, std::string> found;
-  for (const auto& row :
-       sample_rows("SELECT concat(" + column + "), concat(" +
-                       (target.owner ? pg::quote(target.owner->name) : "NULL") + ") FROM " +
-                       catalog::from_item(target.table->oid) + " WHERE " + column + " = ANY (" + list + ")",
-                   {values.begin(), values.end()})) {
+  for (const auto& row : sample_rows(sql, {values.begin(), values.end()})) {
     found.emplace(row[0].value_or(""), owner_tag(*target.plan, row[1].value_or("")));
   }
   return found;
@@ -275,7 +278,7 @@ void compare(Linter& linter, const Target& target, const std::vector<Place>& pla
     for (const auto& [value, owners] : place.values) {
       if (!is_telling(target, place, value)) continue;
       wanted.insert(value);
-      if (ignores_case) wanted.insert(core::to_lower(value));
+      if (ignores_case || core::is_uuid(value)) wanted.insert(core::to_lower(value));
     }
   }
   if (wanted.empty()) return;
@@ -286,7 +289,8 @@ void compare(Linter& linter, const Target& target, const std::vector<Place>& pla
     bool names_another = false;
     for (const auto& [value, owners] : place.values) {
       auto match = found.find(value);
-      if (match == found.end() && ignores_case) match = found.find(core::to_lower(value));
+      if (match == found.end() && (ignores_case || core::is_uuid(value)))
+        match = found.find(core::to_lower(value));
       if (match == found.end() || !is_telling(target, place, value)) continue;
       ++matches;
       // A row's copy of its own owner's address needs no link.

@@ -21,8 +21,6 @@ using catalog::Scope;
 
 namespace {
 
-constexpr int kSpellingSampleRows = 1000;
-
 // People type an address in any letter case. The keys ignore what the tables' first rows vary in, and
 // otherwise stay as they are, so that their indexes serve.
 void use_one_spelling(Candidate& link) {
@@ -40,6 +38,51 @@ void use_one_spelling(Candidate& link) {
     link.child_key = function + "(" + link.child_key + ")";
     link.parent_key = function + "(" + link.parent_key + ")";
   }
+}
+
+// Some clients write a UUID in capitals, and a root that keeps its own as text would not match those.
+void use_small_uuids(Candidate& link) {
+  const auto has_capitals = [](const Relation* table, const std::string& key) {
+    return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
+                        " LIMIT " + std::to_string(kSpellingSampleRows) +
+                        ") sample(value) WHERE value ~ '^[0-9A-F]{8}-[0-9A-F-]{27}$' AND value <> "
+                        "lower(value) LIMIT 1")
+                .empty();
+  };
+  if (has_capitals(link.child, link.child_key) && !has_capitals(link.parent, link.parent_key))
+    link.child_key = "lower(" + link.child_key + ")";
+}
+
+// The condition for rows that only mention an address, since another column says whose they are.
+// It is empty for all rows, and absent for none.
+std::optional<std::string> rows_with_another_owner(const Candidate& link) {
+  std::string_view role = link.column->words;
+  if (role.ends_with("_email")) role = role.substr(0, role.rfind('_'));
+  if (core::means_participant(role)) return "";
+  std::vector<std::string> tests;
+  for (const Column& column : link.child->columns) {
+    const std::string stem = core::reference_stem(column.words).value_or(column.words);
+    const bool is_owner = core::means_owner(stem) || stem == link.parent->noun;
+    if (!is_owner || stem == column.words || column.is_array || &column == link.column) continue;
+    // A guest's row holds the default, 0.
+    const bool has_sentinel = column.family == Family::integer && column.has_default && !column.is_unique;
+    if (column.not_null && !has_sentinel) return "";
+    tests.push_back(pg::quote(column.name) + (has_sentinel ? " > 0" : " IS NOT NULL"));
+  }
+  return tests.empty() ? std::nullopt : std::optional(pg::join(tests, " OR "));
+}
+
+// Such rows lose the address and stay. The subject's own still go by their owner key.
+std::string spare_other_owners(const Plan& plan, const Candidate& link) {
+  const auto condition = rows_with_another_owner(link);
+  if (!condition) return {};
+  const std::string blank = blank_for(*link.column);
+  catalog::Step step;
+  step.action = blank.empty() ? Action::block : Action::anonymize;
+  if (!blank.empty()) step.assignments.sql = pg::quote(link.column->name) + " = " + blank;
+  step.condition.sql = *condition;
+  if (!condition->empty()) step.rule = "owned";
+  return "\n" + rule_call(plan, link.child->oid, link.child_key, link.parent->oid, step);
 }
 
 }  // namespace
@@ -133,9 +176,10 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
 void Linter::suggest(const Candidate& found, const char* code, const std::string& reason) {
   const bool is_address = core::looks_like_email(found.key->words);
   Candidate link = found;
-  if (is_address && sample_ && found.key->family == Family::text && !found.column->is_array &&
-      may_read(*found.child, *found.column) && may_read(*found.parent, *found.key)) {
-    use_one_spelling(link);
+  if (sample_ && found.key->family == Family::text && !found.column->is_array &&
+      found.column->family >= Family::text && may_read(*found.child, *found.column) &&
+      may_read(*found.parent, *found.key)) {
+    (is_address ? use_one_spelling : use_small_uuids)(link);
   }
   const Oid child = link.child->oid;
   const Oid parent = link.parent->oid;
@@ -162,6 +206,8 @@ void Linter::suggest(const Candidate& found, const char* code, const std::string
       step.action = action;
       if (action == Action::anonymize) step.assignments.sql = column + " = NULL";
       fix += "\n" + rule_call(*plan, child, link.child_key, parent, step);
+    } else if (is_address && plan->root->scope == Scope::subject && link.column->family == Family::text) {
+      fix += spare_other_owners(*plan, link);
     } else if (parent == plan->start && plan->root->scope == Scope::workspace && link.column->not_null &&
                link.condition.empty()) {
       about_to_be_covered_.insert(child);
@@ -176,6 +222,21 @@ void Linter::suggest(const Candidate& found, const char* code, const std::string
 const Column* only_column(const Linter& linter, const catalog::Edge& edge) {
   const Relation* child = linter.find(edge.child.table);
   return child != nullptr && edge.child.terms.size() == 1 ? child->find(edge.child.terms[0].column) : nullptr;
+}
+
+std::string blank_for(const Column& column) {
+  if (!column.not_null) return "NULL";
+  if (column.in_unique_key) {
+    const bool fits_uuid =
+        column.family == Family::text && !column.is_array && (column.length < 0 || column.length >= 12);
+    if (!fits_uuid) return "";
+    return column.length < 0 || column.length >= 36
+               ? "gen_random_uuid()::text"
+               : "right(gen_random_uuid()::text, " + std::to_string(column.length) + ")";
+  }
+  if (column.is_array || column.family == Family::json) return "'{}'";
+  if (column.family == Family::address) return "'0.0.0.0'";
+  return column.family == Family::date ? "'1970-01-01'" : "''";
 }
 
 std::string in_scope(const Plan& plan, const std::string& about) {

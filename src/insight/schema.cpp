@@ -37,6 +37,7 @@ Family family_of(Oid type) {
     case INT2OID:
     case INT4OID:
     case INT8OID:
+    case NUMERICOID:  // how unsigned ids arrive from MySQL
       return Family::integer;
     case UUIDOID:
       return Family::uuid;

@@ -170,6 +170,67 @@ def test_finds_a_guests_copy_of_an_address_that_an_own_row_also_holds(app):
     assert findings(app, "missing_link") == {"orders (contact)"}
 
 
+@pytest.mark.parametrize(
+    ("owner", "guest"), [("int REFERENCES users ON DELETE CASCADE", "NULL"), ("int NOT NULL DEFAULT 0", "0")]
+)
+def test_another_persons_row_loses_an_address_and_stays(app, owner, guest):
+    app.execute(f"""
+        CREATE TABLE orders (user_id {owner}, contact text NOT NULL);
+        INSERT INTO orders VALUES (1, 'person1@x.test'), ({guest}, 'person1@x.test'), (2, 'Person1@x.test');
+        CREATE TABLE claims (user_id int NOT NULL REFERENCES users ON DELETE CASCADE, claim text);
+        INSERT INTO claims VALUES (1, 'person1@x.test'), (2, 'person1@x.test');
+        CREATE TABLE products AS SELECT 'person1@x.test' AS created_by, 'person1@x.test' AS approver_email""")
+    follow(app)
+    assert app.count("erasure.export_subject('sub_00001') WHERE relation = 'orders'::regclass") == 2
+    app.execute(ERASE)
+    assert app.rows("TABLE orders") == [(2, "")]
+    assert app.rows("TABLE claims") == [(2, None)]
+    assert app.rows("TABLE products") == [(None, None)]
+
+
+def test_finds_a_copy_of_an_address_that_the_account_spells_with_capitals(app):
+    app.execute("""
+        UPDATE users SET email = 'Person1@x.test' WHERE id = 1;
+        CREATE TABLE jobs AS SELECT '{"to": "person1@x.test"}'::jsonb AS args""")
+    assert findings(app, "missing_link") == {"jobs (args ->> 'to')"}
+
+
+def test_the_roots_own_copy_of_an_address_is_no_reference(app):
+    app.execute("""
+        ALTER TABLE users ADD normalized_email text;
+        UPDATE users SET normalized_email = email;
+        CREATE TABLE mail AS SELECT normalized_email FROM users""")
+    follow(app)
+    assert app.column("SELECT child::text FROM erasure.links") == ["mail"]
+
+
+def test_finds_an_id_that_is_stored_as_numeric(app):
+    app.execute("CREATE TABLE carts (user_id numeric(20)); INSERT INTO carts VALUES (1), (2)")
+    follow(app)
+    app.execute(ERASE)
+    assert app.column("TABLE carts") == [2]
+
+
+def test_follows_a_root_that_keeps_uuids_as_text(db):
+    db.execute("""
+        CREATE TABLE "AspNetUsers" ("Id" text PRIMARY KEY, "LoginName" text UNIQUE, "Email" text);
+        INSERT INTO "AspNetUsers" SELECT md5(n)::uuid, n || '@x.test', n || '@x.test' FROM unnest('{a,b}'::text[]) n;
+        CREATE TABLE notes ("UserId" uuid);
+        CREATE TABLE devices AS SELECT upper("Id") AS "UserId" FROM "AspNetUsers";
+        CREATE TABLE mail AS SELECT "Email" AS "To" FROM "AspNetUsers";
+        CREATE TABLE todos ("ApplicationUserId" text REFERENCES "AspNetUsers");
+        CREATE TABLE orders ("BuyerId" text REFERENCES "AspNetUsers" ON DELETE SET NULL, "Street" text);
+        SELECT erasure.register_subject('"AspNetUsers"', '"Id"', identity => 'retain')""")
+    follow(db)
+    db.execute("""
+        INSERT INTO notes SELECT "Id"::uuid FROM "AspNetUsers";
+        INSERT INTO todos SELECT "Id" FROM "AspNetUsers";
+        INSERT INTO orders SELECT "Id", 'a street' FROM "AspNetUsers";
+        SELECT erasure.erase_subject(md5('a')::uuid, 'an-idempotency-key')""")
+    tables = ["notes", "devices", "mail", "todos", 'orders WHERE "Street" IS NOT NULL']
+    assert [db.count(table) for table in tables] == [1] * len(tables)
+
+
 def test_a_column_that_describes_a_reference_is_not_one(app):
     app.execute("CREATE TABLE invites (invited_by_type text, created_by_name text, created_by text)")
     assert findings(app, "missing_link") == {"invites (created_by)"}

@@ -14,6 +14,9 @@
 
 namespace erasure::insight {
 
+// How many rows of a table tell how its addresses are spelled.
+constexpr int kSpellingSampleRows = 1000;
+
 // A link that the schema seems to lack.
 struct Candidate {
   const Relation* child = nullptr;
@@ -58,6 +61,9 @@ class Linter {
 
 // The edge's column, if its key is one plain column.
 const Column* only_column(const Linter& linter, const catalog::Edge& edge);
+
+// An expression that the column can take in any number of rows; empty if there is no sure one.
+std::string blank_for(const Column& column);
 
 // Whether the column is the id of a pair like owner_type and owner_id.
 bool has_type_column(const Relation& table, const Column& id);
