@@ -38,7 +38,8 @@ CREATE FUNCTION erasure.inventory(operation_id uuid)
                     s.processed),
            CASE WHEN NOT s.is_open THEN s.detail
                 WHEN r.status = 'cancelled' THEN ''
-                WHEN s.is_current AND j.state IS NOT NULL AND s.service <> '' THEN j.why || ' It may still hold data.'
+                WHEN s.is_current AND j.state IS NOT NULL AND s.service <> ''
+                  THEN rtrim(j.why, '.') || '. It may still hold data.'
                 WHEN s.is_current THEN coalesce(j.why, s.detail)
                 WHEN s.state = 'idle' THEN 'Its objects go as their rows do.'
                 ELSE 'After the steps above.' END

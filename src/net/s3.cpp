@@ -77,15 +77,26 @@ Async<Status> purge_prefix(Session& session, S3Bucket& bucket, const std::string
   }
 }
 
-// A key sorts before all that merely start with it, so a short page usually holds all its versions.
-Async<Entries> versions_of(S3Bucket& bucket, std::string key) {
+struct Listed {
+  Entries versions;
+  bool is_folder = false;
+};
+
+// A key sorts before all that merely start with it, so a short page usually holds all its versions. A slash
+// sorts before letters and digits, so it also shows whether objects lie below the key.
+Async<Listed> list_key(S3Bucket& bucket, std::string key) {
   S3Page page = co_await bucket.list_versions(key, "", kFirstPageOfKey);
   if (page.next && (page.entries.empty() || page.entries.back().key == key)) {
     page = co_await bucket.list_versions(key, "", S3Bucket::kMaxKeys);
     if (page.next && page.entries.empty()) throw Failure(Status::kRetry, "unexpected_reply");
   }
-  std::erase_if(page.entries, [&](const S3Entry& entry) { return entry.key != key; });
-  co_return std::move(page.entries);
+  const std::string folder = key.ends_with('/') ? key : key + "/";
+  Listed listed;
+  for (S3Entry& entry : page.entries) {
+    listed.is_folder = listed.is_folder || entry.key.starts_with(folder);
+    if (entry.key == key) listed.versions.push_back(std::move(entry));
+  }
+  co_return listed;
 }
 
 // A value that only refers to an object would find nothing and pass for done. That object is not deleted on a
@@ -93,13 +104,14 @@ Async<Entries> versions_of(S3Bucket& bucket, std::string key) {
 Async<std::optional<Entries>> versions_named_by(S3Bucket& bucket, std::string value, bool is_first_look) {
   if (is_never_a_key(value)) co_return std::nullopt;
   try {
-    Entries versions = co_await versions_of(bucket, value);
-    if (!versions.empty() || !is_first_look) co_return versions;
+    Listed listed = co_await list_key(bucket, value);
+    if (!listed.versions.empty() || !is_first_look) co_return std::move(listed.versions);
+    if (listed.is_folder) co_return std::nullopt;
     for (const std::string& key : keys_meant_by(value, bucket.name())) {
-      const Entries meant = co_await versions_of(bucket, key);
-      if (!meant.empty()) co_return std::nullopt;
+      const Listed meant = co_await list_key(bucket, key);
+      if (!meant.versions.empty()) co_return std::nullopt;
     }
-    co_return versions;
+    co_return Entries();
   } catch (const Failure& failure) {
     if (failure.error_class != S3Bucket::kNotAKey) throw;
   }
@@ -182,9 +194,10 @@ Async<Status> delete_keys(Session& session, S3Bucket& bucket, const std::vector<
   if (!all_gone) throw why_they_remain(bucket);
   // This comes last, so that resolve gives up these values and no proper key.
   if (Keys(gone.begin(), gone.end()) != Keys(keys.begin(), keys.end())) {
-    throw Failure(Status::kPermanent, S3Bucket::kNotAKey,
-                  "A value is not an object's exact key, but a URL, a list or another spelling of one. "
-                  "Those from a column wait in erasure.object_keys.");
+    throw Failure(
+        Status::kPermanent, S3Bucket::kNotAKey,
+        "A value is not an object's exact key, but a URL, a folder, a list or another spelling of one. "
+        "Those from a column wait in erasure.object_keys.");
   }
   co_return Status::kDone;
 }

@@ -41,6 +41,8 @@ def test_only_values_that_misspell_an_object_stay_queued(app, store):
         '"d/a b"',
         "d\\a b",
         "d/a b,d/c",
+        "d",
+        "d/",
         '["d/a b"]',
         "https://avatars.test/ann",
     ]
@@ -88,6 +90,18 @@ def test_two_services_with_one_address_share_their_buckets(app, store, path, lef
     add_files(app, store, (1, "own"), (1, "shared"))
     delete(app, 1).finish()
     assert store.objects == left
+
+
+def test_a_service_that_is_moved_to_the_same_address_shares_them_too(app, store):
+    store.add_to(app, "second", url=store.url + "/elsewhere")
+    app.execute("ALTER TABLE users ADD avatar text; UPDATE users SET avatar = 'shared'")
+    add_store(app, "profile", "second", bucket="files", keys_from="users.avatar")
+    by_keys(app)
+    add_files(app, store, (1, "own"), (1, "shared"))
+    delete(app, 10).finish()
+    store.add_to(app, "second")
+    delete(app, 1).finish()
+    assert store.objects == {"shared"}
 
 
 def test_a_corrected_resource_takes_over_the_queued_keys(app, store):
