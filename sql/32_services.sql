@@ -6,11 +6,6 @@ CREATE TABLE erasure.service_settings (
 SELECT pg_catalog.pg_extension_config_dump('erasure.service_settings', '');
 COMMENT ON TABLE erasure.service_settings IS 'Internal: services; see erasure.services';
 
--- Which store resources share a bucket depends on their services' URLs.
-CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON erasure.service_settings
-  FOR EACH STATEMENT EXECUTE FUNCTION erasure.config_changed();
-ALTER TABLE erasure.service_settings ENABLE ALWAYS TRIGGER changed;
-
 -- Left out of dumps on purpose: a restore loses these rows and a template copy has another OID, so neither
 -- calls a service, while pg_upgrade and a promoted standby keep both and carry on.
 CREATE TABLE erasure.service_homes (
