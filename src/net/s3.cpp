@@ -194,6 +194,8 @@ Async<Status> delete_keys(Session& session, S3Bucket& bucket, const std::vector<
   if (!all_gone) throw why_they_remain(bucket);
   // This comes last, so that resolve gives up these values and no proper key.
   if (Keys(gone.begin(), gone.end()) != Keys(keys.begin(), keys.end())) {
+    // What they seemed to name may have been among the others.
+    if (!gone.empty()) co_return Status::kMore;
     throw Failure(
         Status::kPermanent, S3Bucket::kNotAKey,
         "A value is not an object's exact key, but a URL, a folder, a list or another spelling of one. "

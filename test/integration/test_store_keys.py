@@ -63,6 +63,14 @@ def test_an_odd_key_that_exists_is_taken_as_it_is(app, store):
     assert store.objects == {"a", "a b"}
 
 
+def test_a_folders_row_is_no_failure_once_its_files_have_gone(app, store):
+    by_keys(app)
+    add_values(app, "d/")
+    add_files(app, store, (1, "d/a"))
+    delete(app, 1).finish()
+    assert store.objects == set()
+
+
 def test_queued_values_can_be_corrected(app, store):
     by_keys(app)
     add_values(app, "https://cdn.test/own")
