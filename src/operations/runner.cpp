@@ -177,7 +177,9 @@ class Runner : public jobs::Resumable {
       goal_ = std::move(goal);
       purge_.emplace(goal_);
     }
-    const auto time = std::chrono::ceil<std::chrono::milliseconds>(input.budget);
+    // Following up triggers reads the whole workspace, which after every small slice would be quadratic.
+    const auto time = std::max(std::chrono::ceil<std::chrono::milliseconds>(input.budget),
+                               std::min(2 * follow_time_, jobs::settings::step_timeout() / 4));
     sweep::Batch batch;
     const bool has_queued_keys = sweep_with([&](const auto& taps) {
       LostParents lost(goal_, LostParents::Code::triggers);
@@ -185,7 +187,9 @@ class Runner : public jobs::Resumable {
       // A further slice would not see that a linked row's parent has gone.
       batch = purge_->next(time, jobs::settings::purge_share(), taps, [&] { return lost.may_have_any(); });
       is_sweeping_ = false;
+      const auto start = std::chrono::steady_clock::now();
       std::ranges::move(lost.follow(taps).counts, std::back_inserter(batch.report.counts));
+      follow_time_ = std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
       return batch.report;
     });
     for (const sweep::Count& count : batch.report.counts) {
@@ -225,6 +229,7 @@ class Runner : public jobs::Resumable {
   bool is_sweeping_ = false;
   bool is_searching_ = false;
   std::optional<sweep::Purge> purge_;
+  std::chrono::milliseconds follow_time_{};  // of the last batch
   BatchSize batch_size_;
   Step* called_ = nullptr;  // the step whose call is under way
   std::optional<KeyChunk> chunk_;

@@ -149,8 +149,12 @@ Rows Walk::unreferenced(const Rows& parents) {
     drop_named(orphans, *still_named);
     drop_named(free_now, *named_for_now);
   }
-  // Nothing would come back to such a parent, so the rows that lead to it wait until it is free.
-  if (!without(orphans.ids, free_now.ids).empty()) throw NotYet();
+  // Nothing would come back to such a parent, so the rows that lead to it wait until it is free,
+  // unless a later batch takes it anyway.
+  const Rows waiting = parents.with(without(orphans.ids, free_now.ids));
+  if (waiting.ids.empty()) return orphans;
+  if (options_.foresight->doomed(waiting).ids.size() < waiting.ids.size()) throw NotYet();
+  orphans.ids = without(orphans.ids, waiting.ids);
   return orphans;
 }
 

@@ -106,3 +106,46 @@ def test_an_orphan_that_only_a_later_row_names_blocks(app):
 def test_a_truncate_that_would_hide_orphans_blocks(app):
     set_up(app, "TRUNCATE homes")
     app.blocked("truncates or drops public.homes", "public.homes (address_id) -> public.addresses")
+
+
+@subject_modes
+def test_an_orphan_that_goes_anyway_does_not_block(app):
+    set_up(app, "DELETE FROM homes WHERE user_id = 1")
+    app.execute("""
+        ALTER TABLE addresses ADD added_by int REFERENCES users ON DELETE CASCADE;
+        ALTER TABLE users ADD billed_at int REFERENCES addresses ON DELETE SET NULL;
+        UPDATE addresses SET added_by = 1 WHERE id = 1;
+        UPDATE users SET billed_at = 1 WHERE id = 1""")
+    app.erase()
+    assert_only_the_orphans_went(app)
+
+
+@batch_modes
+def test_a_long_search_for_orphans_is_not_made_for_every_few_rows(app):
+    app.setup("""
+        CREATE TABLE files AS SELECT generate_series(1, 200) AS id;
+        ALTER TABLE files ADD PRIMARY KEY (id);
+        CREATE TABLE posts (id int PRIMARY KEY, user_id int REFERENCES users ON DELETE CASCADE);
+        CREATE TABLE attachments (post_id int REFERENCES posts ON DELETE CASCADE,
+                                  file_id int UNIQUE REFERENCES files);
+        CREATE INDEX ON attachments (post_id);
+        CREATE INDEX ON posts (user_id);
+        INSERT INTO posts SELECT id, 1 FROM files;
+        INSERT INTO attachments SELECT id, id FROM files;
+        INSERT INTO attachments SELECT 200 FROM generate_series(1, 100000);
+        CREATE TABLE batches (id xid8);
+        ANALYZE;
+        SET erasure.batch_time = '1ms'""")
+    app.rule("attachments", "file_id", "delete_orphaned_parent")
+    # One post's trigger outlasts a batch, and each search reads all the last post's attachments.
+    app.trigger(
+        "posts",
+        "BEFORE DELETE",
+        """DELETE FROM attachments WHERE post_id = OLD.id;
+           INSERT INTO batches VALUES (pg_current_xact_id());
+           PERFORM pg_sleep(0.001);
+           RETURN OLD""",
+    )
+    app.erase()
+    assert app.count("files") == 0
+    assert app.value("SELECT count(DISTINCT id) FROM batches") < 150
