@@ -97,11 +97,11 @@ def test_keys_from_a_column_go_with_all_their_versions(db, minio, bucket):
     own = ["k/1", "k/2", *(f"k/{name}" for name in AWKWARD)]
     minio.put(minio.create_bucket(bucket, versioned=True), own + ["k/1"] * 12 + ["k/10", "k/1x"])
     app = App(db).with_workspaces(minio.add_to(db), {"bucket": bucket, "keys_from": "files.object_key"})
-    app.expect(app.delete_workspace("1", [*own, "k/", "never stored", None]), "completed")
+    app.expect(app.delete_workspace("1", [*own, "never stored", None]), "completed")
     assert minio.keys(bucket) == ["k/10", "k/1x"]
 
 
-@pytest.mark.parametrize("value", ["/k/1", "k//1", "./k/1", "https://files.test/k/1"])
+@pytest.mark.parametrize("value", ["k/", "/k/1", "k//1", "./k/1", "https://files.test/k/1"])
 def test_a_column_of_urls_or_paths_is_not_an_empty_success(db, minio, bucket, value):
     minio.put(minio.create_bucket(bucket), ["k/1", "k/2"])
     app = App(db).with_workspaces(minio.add_to(db), {"bucket": bucket, "keys_from": "files.object_key"})
