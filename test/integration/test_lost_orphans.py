@@ -132,12 +132,13 @@ def test_a_long_search_for_orphans_is_not_made_for_every_few_rows(app):
         CREATE INDEX ON posts (user_id);
         INSERT INTO posts SELECT id, 1 FROM files;
         INSERT INTO attachments SELECT id, id FROM files;
-        INSERT INTO attachments SELECT 200 FROM generate_series(1, 100000);
+        CREATE FUNCTION slow_at_the_end(file int) RETURNS bool LANGUAGE plpgsql STABLE AS
+          'BEGIN IF file = 200 THEN PERFORM pg_sleep(0.1); END IF; RETURN true; END';
         CREATE TABLE batches (id xid8);
         ANALYZE;
         SET erasure.batch_time = '1ms'""")
-    app.rule("attachments", "file_id", "delete_orphaned_parent")
-    # One post's trigger outlasts a batch, and each search reads all the last post's attachments.
+    app.rule("attachments", "file_id", "delete_orphaned_parent", condition="slow_at_the_end(file_id)")
+    # One post's trigger outlasts a batch, and each search comes to the last post's attachment.
     app.trigger(
         "posts",
         "BEFORE DELETE",
