@@ -132,7 +132,7 @@ def test_a_long_search_for_orphans_is_not_made_for_every_few_rows(app):
         CREATE INDEX ON posts (user_id);
         INSERT INTO posts SELECT id, 1 FROM files;
         INSERT INTO attachments SELECT id, id FROM files;
-        CREATE FUNCTION slow_at_the_end(file int) RETURNS bool LANGUAGE plpgsql STABLE AS
+        CREATE FUNCTION slow_at_the_end(file int) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS
           'BEGIN IF file = 200 THEN PERFORM pg_sleep(0.1); END IF; RETURN true; END';
         CREATE TABLE batches (id xid8);
         ANALYZE;
@@ -149,4 +149,4 @@ def test_a_long_search_for_orphans_is_not_made_for_every_few_rows(app):
     )
     app.erase()
     assert app.count("files") == 0
-    assert app.value("SELECT count(DISTINCT id) FROM batches") < 150
+    assert 1 < app.value("SELECT count(DISTINCT id) FROM batches") < 150
