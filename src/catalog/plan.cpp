@@ -171,6 +171,10 @@ void add_problem(Plan& plan, const std::string& entry_id, const std::string& pro
   plan.problem_by_entry[entry_id] = problem;
 }
 
+bool may_orphan(const Plan& plan, const Edge& edge) {
+  return !edge.orphan_rules.empty() && plan.table(edge.child.table).reached;
+}
+
 void index_plan(Plan& plan) {
   list_tables(plan);
   mark_reach(plan);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "erasure/core/text.hpp"
 #include "erasure/pg/sql.hpp"
 
 extern "C" {
@@ -23,8 +24,7 @@ Secret unusable(const std::string& name, const std::string& why) {
 
 // Editors add these, and neither is visible in one.
 std::string_view without_editor_marks(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = core::without_byte_order_mark(text);
   if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
   return text;
 }

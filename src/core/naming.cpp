@@ -151,6 +151,10 @@ bool looks_like_credential(std::string_view column) {
                     "private_key session_key verification_key recovery_codes backup_codes security_stamp");
 }
 
+bool holds_tables_credential(std::string_view table, std::string_view column) {
+  return looks_like_credential(table) && is_one_of(last_word(column), "key hash digest value");
+}
+
 bool looks_like_belonging(std::string_view table) {
   return is_one_of(last_word(singular(table)),
                    "address blob file upload attachment avatar photo image profile");

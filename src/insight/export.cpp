@@ -32,10 +32,7 @@ using Sink = std::function<void(Oid, Datum)>;
 bool is_exported(const Relation& table, const Column& column, const TableSettings& settings) {
   if (const auto said = settings.columns.find(column.name); said != settings.columns.end())
     return said->second;
-  // The table's name can say what its column does not: api_keys.hashed_key, auth_tokens.key.
-  const std::string last_word = column.words.substr(column.words.rfind('_') + 1);
-  const bool is_tables_secret = core::looks_like_credential(table.noun) &&
-                                core::contains(" key hash digest value ", " " + last_word + " ");
+  const bool is_tables_secret = core::holds_tables_credential(table.noun, column.words);
   const bool could_be_secret = column.family == Family::text || column.family == Family::bytes ||
                                column.family == Family::json || column.family == Family::uuid;
   return !(could_be_secret && (is_tables_secret || core::looks_like_credential(column.words)));
@@ -183,7 +180,7 @@ void export_subject(const std::string& subject, const Sink& sink) {
   std::vector<sweep::Tap> orphan_taps;
   for (const catalog::Edge& edge : plan->edges) {
     const Oid parent = edge.parent.table;
-    if (!edge.orphan_rules.empty() && own->table(edge.child.table).reached && !own->table(parent).reached &&
+    if (catalog::may_orphan(*own, edge) && !own->table(parent).reached &&
         plan->table(parent).root_of != catalog::Scope::subject &&
         add_tap(orphan_taps, parent, {Action::remove})) {
       taps.push_back(require_own_referrer(orphan_taps.back(), edge));

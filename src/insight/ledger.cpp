@@ -184,8 +184,9 @@ void erase_again(const fence::Key& key, const Unknown& entry) {
 
 void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome) {
   pg::check_interrupts();
-  for (const core::Digest& hash : fence::hashes_of(key)) {
-    if (hash != fence::hash_of(key)) outcome.earlier_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
+  const std::vector<core::Digest> hashes = fence::hashes_of(key);
+  for (const core::Digest& hash : hashes) {
+    if (hash != hashes.front()) outcome.earlier_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
   }
   // An earlier erasure may have taken this one along.
   if (std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0)

@@ -34,7 +34,7 @@ std::vector<Finding> lint(bool sample) {
     check_edges(linter);
     if (sample) check_sampled_values(linter);
     check_column_names(linter);
-    check_type_pairs(linter, sample);
+    check_type_pairs(linter);
     check_kept_rows(linter);
     check_orphans(linter);
     check_materialized_views(linter);

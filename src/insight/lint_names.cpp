@@ -176,7 +176,7 @@ std::string model_name(const std::string& noun) {
 
 // The values of a type column. Where its rows do not tell them all, the roots' models are assumed too.
 std::set<std::string> types_of(const Linter& linter, const Nouns& nouns, const Relation& table,
-                               const Column& type, bool sample) {
+                               const Column& type) {
   std::set<std::string> types;
   if (type.family == Family::enumeration) {
     const std::string labels =
@@ -185,7 +185,7 @@ std::set<std::string> types_of(const Linter& linter, const Nouns& nouns, const R
     return types;
   }
   size_t rows = 0;
-  if (sample && may_read(table, type)) {
+  if (linter.reads_rows && may_read(table, type)) {
     for (const auto& row : sample_rows(
              "SELECT left(value, 200), count(*)::text FROM (SELECT concat(" + pg::quote(type.name) +
              ") FROM " + catalog::from_item(table.oid) + " LIMIT " + std::to_string(kTypeSampleRows) +
@@ -222,10 +222,10 @@ void suggest_pair(Linter& linter, const Relation& table, const Column& type, con
 }
 
 void check_type_pair(Linter& linter, const Nouns& nouns, const Relation& table, const Column& type,
-                     const Column& id, bool sample) {
+                     const Column& id) {
   // A column has one link to each parent, so the spellings of one parent share a condition.
   std::map<const Relation*, std::vector<std::string>> spellings;
-  for (const std::string& value : types_of(linter, nouns, table, type, sample)) {
+  for (const std::string& value : types_of(linter, nouns, table, type)) {
     const Relation* parent = table_of_type(nouns, table, value);
     if (parent != nullptr) spellings[parent].push_back(pg::literal(value));
   }
@@ -237,15 +237,14 @@ void check_type_pair(Linter& linter, const Nouns& nouns, const Relation& table, 
 }
 
 // Django numbers its models in a table, and differently in each database.
-void check_generic_key(Linter& linter, const Nouns& nouns, const Relation& table, const Column& id,
-                       bool sample) {
+void check_generic_key(Linter& linter, const Nouns& nouns, const Relation& table, const Column& id) {
   const Column* type = content_type_column(table, id);
   const Relation* models = nouns.find("django_content_type", table);
   if (models == nullptr) return;
   const std::string source = " FROM " + pg::table_name(models->oid) + " WHERE ";
   std::set<const Relation*> parents;
   for (const catalog::PlanPtr& plan : linter.plans) parents.insert(linter.find(plan->start));
-  if (sample && may_read(table, *type)) {
+  if (linter.reads_rows && may_read(table, *type)) {
     for (const auto& row : sample_rows("SELECT concat(app_label, '_', model)" + source + "id IN (SELECT " +
                                        pg::quote(type->name) + " FROM " + catalog::from_item(table.oid) +
                                        " LIMIT " + std::to_string(kTypeSampleRows) + ")")) {
@@ -299,14 +298,13 @@ void check_column_names(Linter& linter) {
   }
 }
 
-void check_type_pairs(Linter& linter, bool sample) {
+void check_type_pairs(Linter& linter) {
   const Nouns nouns(linter);
   for (const auto& [oid, table] : linter.schema) {
     for (const Column& id : table.columns) {
-      if (content_type_column(table, id) != nullptr) check_generic_key(linter, nouns, table, id, sample);
+      if (content_type_column(table, id) != nullptr) check_generic_key(linter, nouns, table, id);
       if (id.family > Family::text || !core::reference_stem(id.words)) continue;
-      if (const Column* type = type_column(table, id))
-        check_type_pair(linter, nouns, table, *type, id, sample);
+      if (const Column* type = type_column(table, id)) check_type_pair(linter, nouns, table, *type, id);
     }
   }
 }

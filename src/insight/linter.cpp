@@ -21,20 +21,22 @@ using catalog::Scope;
 
 namespace {
 
+// Whether the key's text, as `value`, passes the test in one of the table's first rows.
+bool has_spelling(const Relation* table, const std::string& key, const std::string& test) {
+  return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
+                      " LIMIT " + std::to_string(kSpellingSampleRows) + ") sample(value) WHERE " + test +
+                      " LIMIT 1")
+              .empty();
+}
+
 // People type an address in any letter case. The keys ignore what the tables' first rows vary in, and
 // otherwise stay as they are, so that their indexes serve.
 void use_one_spelling(Candidate& link) {
-  const auto varies = [&](const std::string& function) {
-    const auto differs = [&](const Relation* table, const std::string& key) {
-      return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
-                          " LIMIT " + std::to_string(kSpellingSampleRows) +
-                          ") sample(value) WHERE value <> " + function + "(value) LIMIT 1")
-                  .empty();
-    };
-    return differs(link.child, link.child_key) || differs(link.parent, link.parent_key);
-  };
   for (const std::string function : {"btrim", "lower"}) {
-    if (!varies(function)) continue;
+    const std::string differs = "value <> " + function + "(value)";
+    if (!has_spelling(link.child, link.child_key, differs) &&
+        !has_spelling(link.parent, link.parent_key, differs))
+      continue;
     link.child_key = function + "(" + link.child_key + ")";
     link.parent_key = function + "(" + link.parent_key + ")";
   }
@@ -42,14 +44,9 @@ void use_one_spelling(Candidate& link) {
 
 // Some clients write a UUID in capitals, and a root that keeps its own as text would not match those.
 void use_small_uuids(Candidate& link) {
-  const auto has_capitals = [](const Relation* table, const std::string& key) {
-    return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
-                        " LIMIT " + std::to_string(kSpellingSampleRows) +
-                        ") sample(value) WHERE value ~ '^[0-9A-F]{8}-[0-9A-F-]{27}$' AND value <> "
-                        "lower(value) LIMIT 1")
-                .empty();
-  };
-  if (has_capitals(link.child, link.child_key) && !has_capitals(link.parent, link.parent_key))
+  const std::string in_capitals = "value ~ '^[0-9A-F]{8}-[0-9A-F-]{27}$' AND value <> lower(value)";
+  if (has_spelling(link.child, link.child_key, in_capitals) &&
+      !has_spelling(link.parent, link.parent_key, in_capitals))
     link.child_key = "lower(" + link.child_key + ")";
 }
 
@@ -87,7 +84,7 @@ std::string spare_other_owners(const Plan& plan, const Candidate& link) {
 
 }  // namespace
 
-Linter::Linter(bool sample) : schema(read_schema()), sample_(sample) {
+Linter::Linter(bool sample) : schema(read_schema()), reads_rows(sample) {
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     const auto root = catalog::find_root(scope);
     if (root && root->problem.empty()) plans.push_back(catalog::find_plan(scope));
@@ -176,7 +173,7 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
 void Linter::suggest(const Candidate& found, const char* code, const std::string& reason) {
   const bool is_address = core::looks_like_email(found.key->words);
   Candidate link = found;
-  if (sample_ && found.key->family == Family::text && !found.column->is_array &&
+  if (reads_rows && found.key->family == Family::text && !found.column->is_array &&
       found.column->family >= Family::text && may_read(*found.child, *found.column) &&
       may_read(*found.parent, *found.key)) {
     (is_address ? use_one_spelling : use_small_uuids)(link);

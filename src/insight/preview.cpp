@@ -153,14 +153,8 @@ std::vector<PlanLine> preview(Scope scope, const std::string& key) {
   return lines;
 }
 
-std::string without_padding(std::string text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return std::string(core::trim(text));
-}
-
 void refuse_misspelt_name(Scope scope, const std::string& name) {
-  const std::string bare = without_padding(name);
+  const std::string bare(core::without_padding(name));
   const bool is_padded = bare != name;
   const std::string meant = !is_padded && core::is_uuid(name) ? core::to_lower(name) : bare;
   if (meant == name) return;

@@ -4,7 +4,7 @@
 
 #include "erasure/catalog/fragments.hpp"
 #include "erasure/core/needles.hpp"
-#include "erasure/insight/preview.hpp"
+#include "erasure/core/text.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
@@ -130,7 +130,7 @@ core::Needles prepare(const std::vector<std::string>& given) {
   std::vector<std::string> needles;
   std::string converted;
   for (const std::string& text : given) {
-    const std::string needle = without_padding(text);
+    const std::string_view needle = core::without_padding(text);
     if (needle.empty() || needle.size() > kMaxNeedleBytes) {
       pg::bad_argument("a needle must have 1 to " + std::to_string(kMaxNeedleBytes) + " bytes");
     }

@@ -68,13 +68,8 @@ void LookAside::fill() {
 
 void LookAside::find(const Keys& keys, const RowsVisitor& visit) const {
   const pg::ScratchMemory scratch;
-  const Keys converted = convert_keys(match_, keys);
   std::vector<uint32_t> hashes;
-  std::vector<Datum> values(converted.columns.size());
-  for (size_t key = 0; key < converted.size(); ++key) {
-    for (size_t i = 0; i < values.size(); ++i) values[i] = converted.columns[i][key];
-    hashes.push_back(hash(value_hashes_, values.data()));
-  }
+  convert_keys(match_, keys).for_each([&](const Datum* key) { hashes.push_back(hash(value_hashes_, key)); });
   std::ranges::sort(hashes);
   hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
 

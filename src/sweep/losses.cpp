@@ -36,7 +36,7 @@ bool share_key(const Edge& one, const Edge& other) {
 std::vector<bool> edges_deciding(const Plan& plan, std::vector<Oid> tables) {
   std::vector<bool> edges(plan.edges.size());
   const auto has_orphan_rule = [&](const std::vector<int>& ids) {
-    return std::ranges::any_of(ids, [&](int id) { return may_orphan(plan, plan.edges[id]); });
+    return std::ranges::any_of(ids, [&](int id) { return catalog::may_orphan(plan, plan.edges[id]); });
   };
   for (std::set<Oid> seen; !tables.empty();) {
     const Oid oid = tables.back();
@@ -74,10 +74,6 @@ bool is_fragile_key(const Plan& plan, const Edge& edge) {
          std::ranges::any_of(edge.steps, does_more_than_detach);
 }
 
-bool may_orphan(const Plan& plan, const Edge& edge) {
-  return !edge.orphan_rules.empty() && plan.table(edge.child.table).reached;
-}
-
 void refuse_hidden_keys(const Edge& edge, Oid table, const std::string& deed) {
   pg::refuse(pg::kBlocked,
              "A function or a trigger " + deed + " " + pg::table_name(table) + ", and nothing could follow " +
@@ -97,7 +93,7 @@ Losses::Losses(catalog::PlanPtr plan, std::string key, bool is_bare_sub, Deeds d
   std::vector<Oid> holders;
   std::vector<Oid> tables;
   for (const Edge& edge : plan_->edges) {
-    if (deeds_.tables.contains(edge.child.table) && may_orphan(*plan_, edge)) {
+    if (deeds_.tables.contains(edge.child.table) && catalog::may_orphan(*plan_, edge)) {
       refuse_if_remote(edge, edge.child.table);
       former_parents_[edge.id] = key_set_for(catalog::parents_of(edge));
       tables.push_back(edge.child.table);

@@ -5,8 +5,8 @@
 #include "erasure/catalog/relations.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
-#include "erasure/sweep/descent.hpp"
 #include "erasure/sweep/losses.hpp"
+#include "erasure/sweep/proof.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -61,7 +61,7 @@ LostParents::LostParents(Goal goal, Code code, bool is_bare_sub)
   for (const Edge& edge : plan_->edges) {
     if (is_fragile_link(*plan_, edge)) watch(edge.parent, &edge);
     if (is_fragile_key(*plan_, edge)) watch(edge.parent, nullptr);
-    if (may_orphan(*plan_, edge)) watch(edge.child, &edge);
+    if (catalog::may_orphan(*plan_, edge)) watch(edge.child, &edge);
   }
   if (!watched_.empty() && !std::exchange(is_hooked, true)) {
     next_end = std::exchange(ExecutorEnd_hook, on_statement_end);

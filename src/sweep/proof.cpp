@@ -41,9 +41,8 @@ Siblings group_by_parent(const Reader& reader, const Edge& edge, const Rows& row
 
 // No path from the root shows that such rows go.
 bool may_be_orphaned(const catalog::Plan& plan, Oid table) {
-  return std::ranges::any_of(plan.table(table).referrers, [&](int id) {
-    return !plan.edges[id].orphan_rules.empty() && plan.table(plan.edges[id].child.table).reached;
-  });
+  return std::ranges::any_of(plan.table(table).referrers,
+                             [&](int id) { return catalog::may_orphan(plan, plan.edges[id]); });
 }
 
 void add_to(Rows& all, const Rows& more) {

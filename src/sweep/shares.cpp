@@ -38,8 +38,7 @@ std::vector<bool> edges_to_blockers(const Plan& plan, const Goal& goal, bool loo
   std::vector<Oid> tables;
   std::vector<int> blocking;
   for (const Edge& edge : plan.edges) {
-    if (!edge.orphan_rules.empty() && plan.table(edge.child.table).reached)
-      return std::vector<bool>(plan.edges.size(), true);
+    if (catalog::may_orphan(plan, edge)) return std::vector<bool>(plan.edges.size(), true);
     if (!plan.table(edge.parent.table).deletable || !may_block(plan, goal, edge, looks_for_others)) continue;
     tables.insert(tables.end(), {edge.parent.table, edge.child.table});
     for (const int id : plan.table(edge.child.table).references) {

@@ -58,11 +58,15 @@ def test_a_purge_function_takes_its_objects(app, store, leave):
     assert_only_theirs_are_left(app, store)
 
 
-@both_ways
-def test_only_a_policy_that_covered_it_expires_its_rows(app, store, leave):
+def leave_between_two_policies(app, leave):
     app.execute(f"""
         SELECT erasure.add_retention_policy('earlier', 'uploads', 'workspace_id = 1'); {leave};
         SELECT erasure.add_retention_policy('later', 'uploads', 'true')""")
+
+
+@both_ways
+def test_only_a_policy_that_covered_it_expires_its_rows(app, store, leave):
+    leave_between_two_policies(app, leave)
     app.execute("CALL erasure.run_due()")
     assert_only_theirs_are_left(app, store)
 
@@ -87,9 +91,7 @@ def test_dump_config_keeps_its_resources(app, store, leave):
 
 @both_ways
 def test_dump_config_keeps_the_policies_that_covered_it(app, store, leave):
-    app.execute(f"""
-        SELECT erasure.add_retention_policy('earlier', 'uploads', 'workspace_id = 1'); {leave};
-        SELECT erasure.add_retention_policy('later', 'uploads', 'true')""")
+    leave_between_two_policies(app, leave)
     replay_set_up(app)
     app.execute("CALL erasure.run_due()")
     assert_only_theirs_are_left(app, store)

@@ -147,6 +147,9 @@ std::vector<std::string> assigned_by(const Edge& edge, const Step& step);
 // Whether this is a key's own SET NULL on a NOT NULL column.
 bool nulls_required_column(const Edge& edge, const Step& step);
 
+// Whether the edge has an orphan rule, and the plan reaches its child.
+bool may_orphan(const Plan& plan, const Edge& edge);
+
 // With subject_from: the one edge from the table of subs to the root, or null.
 const Edge* edge_of_subs(const Plan& plan);
 

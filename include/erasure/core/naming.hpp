@@ -35,6 +35,8 @@ bool looks_like_email(std::string_view column);
 bool looks_like_trace(std::string_view column);
 bool looks_personal(std::string_view column);
 bool looks_like_credential(std::string_view column);
+// The table's name can say what its column does not: api_keys.hashed_key, auth_tokens.key.
+bool holds_tables_credential(std::string_view table, std::string_view column);
 bool looks_like_log(std::string_view table);
 // A table whose rows belong to whoever refers to them: addresses, files.
 bool looks_like_belonging(std::string_view table);

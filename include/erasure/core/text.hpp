@@ -10,6 +10,9 @@
 namespace erasure::core {
 
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+// Without spaces, line ends or a byte order mark around it.
+std::string_view without_padding(std::string_view text);
 std::string to_lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -53,9 +53,9 @@ class Linter {
   std::vector<catalog::PlanPtr> plans;  // of the scopes with a usable root
   std::map<Oid, Relation> schema;
   std::map<std::string, Finding> findings;
+  bool reads_rows;
 
  private:
-  bool sample_;
   std::set<Oid> about_to_be_covered_;
 };
 
@@ -80,7 +80,7 @@ void check_setup(Linter& linter);
 void check_edges(Linter& linter);
 void check_sampled_values(Linter& linter);
 void check_column_names(Linter& linter);
-void check_type_pairs(Linter& linter, bool sample);
+void check_type_pairs(Linter& linter);
 void check_kept_rows(Linter& linter);
 void check_orphans(Linter& linter);
 void check_materialized_views(Linter& linter);

@@ -29,9 +29,6 @@ std::vector<PlanLine> preview(catalog::Scope scope, const std::string& key);
 // hold would otherwise succeed, and miss whom it was meant for.
 void refuse_misspelt_name(catalog::Scope scope, const std::string& name);
 
-// The text without spaces, line ends or a byte order mark around it.
-std::string without_padding(std::string text);
-
 // A dry run from a name as callers pass it, which with subject_from is not the root's key.
 sweep::Report rehearse(const catalog::PlanPtr& plan, const std::string& name,
                        const std::vector<sweep::Tap>& taps);

@@ -13,8 +13,6 @@ namespace erasure::sweep {
 // The edges whose work is lost if anything but a sweep deletes or changes the parent.
 bool is_fragile_link(const catalog::Plan& plan, const catalog::Edge& edge);
 bool is_fragile_key(const catalog::Plan& plan, const catalog::Edge& edge);
-// The same for the child.
-bool may_orphan(const catalog::Plan& plan, const catalog::Edge& edge);
 
 [[noreturn]] void refuse_hidden_keys(const catalog::Edge& edge, Oid table, const std::string& deed);
 
