@@ -1,10 +1,12 @@
 #include "erasure/core/text.hpp"
 #include "erasure/fence/key_ring.hpp"
 #include "erasure/insight/ledger.hpp"
+#include "erasure/operations/give_way.hpp"
 #include "erasure/pg/errors.hpp"
 #include "erasure/pg/function.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/sql.hpp"
+#include "erasure/worker/transactions.hpp"
 
 extern "C" {
 #include "commands/dbcommands.h"
@@ -36,10 +38,14 @@ ERASURE_FUNCTION(erasure_reset_state) {
                      "This call forgets every fence, so erased subjects could be written again.",
                      "Make sure that this database is a copy, and pass its name.");
   }
-  // Whatever holds a hash under the old key, or work that was begun for the original.
-  pg::query(
-      "TRUNCATE erasure.hash_keys, erasure.fences, erasure.lifted_fences, erasure.holds, erasure.receipts, "
-      "erasure.jobs, erasure.steps, erasure.object_keys, erasure.open_requests, erasure.replayed_fences");
+  // Other sessions lock these tables in any order, and a busy runner would be in the way of every try.
+  worker::keep_runners_out();
+  operations::giving_way([] {
+    // Whatever holds a hash under the old key, or work that was begun for the original.
+    pg::query(
+        "TRUNCATE erasure.hash_keys, erasure.fences, erasure.lifted_fences, erasure.holds, erasure.receipts, "
+        "erasure.jobs, erasure.steps, erasure.object_keys, erasure.open_requests, erasure.replayed_fences");
+  });
   return pg::Call::nothing();
 }
 

@@ -12,6 +12,7 @@
 #include "erasure/fence/layout.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/operations/erase_subject.hpp"
+#include "erasure/operations/give_way.hpp"
 #include "erasure/operations/lift_fence.hpp"
 #include "erasure/operations/workspace.hpp"
 #include "erasure/pg/errors.hpp"
@@ -295,11 +296,12 @@ std::string replay_ledger(Datum entries) {
   }
   const pg::Value ledger(JSONBARRAYOID, PointerGetDatum(array));
   check(ledger);
-  // Fences go in by hash, with no key to lock, so nobody may write meanwhile.
   for (const Scope scope : fence::kScopes) {
     if (const auto plan = catalog::find_plan(scope)) sweep::require_fresh_remote_snapshots(plan);
-    fence::lock_whole_scope(scope);
   }
+  // Fences go in by hash, with no key to lock, so nobody may write meanwhile. Writers lock the scopes in
+  // either order.
+  operations::giving_way([] { std::ranges::for_each(fence::kScopes, fence::lock_whole_scope); });
   Outcome outcome;
   std::map<fence::Key, Unknown> present;
   sweep::hide_row_values([&] {

@@ -73,6 +73,11 @@ void ProcedureTransactions::transact(const std::function<void()>& body) {
   commit();
 }
 
+void keep_runners_out() {
+  const Oid extension = pg::call(get_extension_oid, "erasure", false);
+  pg::call(LockDatabaseObject, ExtensionRelationId, extension, 0, AccessExclusiveLock);
+}
+
 void set_synchronous_commit(const char* level) {
   pg::call(set_config_option, "synchronous_commit", level, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true,
            0, false);

@@ -90,6 +90,56 @@ def test_the_eraser_gives_way_to_a_writer_that_holds_its_row(app):
     assert (app.count("orders"), app.count("visits")) == (0, 0)
 
 
+@pytest.mark.parametrize(
+    ("call", "first", "second"),
+    [
+        ("reset_state(current_database()::text)", "TABLE erasure.jobs", "TABLE erasure.receipts"),
+        (
+            "replay_ledger(ARRAY(SELECT erasure.export_ledger()))",
+            "SELECT erasure.guard_workspace('acme')",
+            "SELECT erasure.guard_subject('sub_bob')",
+        ),
+    ],
+    ids=["reset_state", "replay_ledger"],
+)
+def test_a_call_that_locks_everything_gives_way(app, call, first, second):
+    app.execute(WORKSPACES)
+    erase(app, "sub_ann")
+    other, admin = app.connect(), app.connect()
+    other.execute(f"SET deadlock_timeout = '10min'; BEGIN; {first}")
+    admin.execute("SET deadlock_timeout = '4s'")
+    calling = admin.background(f"SELECT erasure.{call}")
+    app.wait_until_blocked(admin)
+    other.execute(f"{second}; COMMIT")
+    calling.result()
+    assert is_fenced(app, "sub_ann") == call.startswith("replay")
+
+
+def test_reset_state_locks_no_table_while_it_waits_for_the_worker(app):
+    app.execute("""
+        CREATE TABLE go ();
+        CREATE FUNCTION forget(key text, operation text, batch_size int) RETURNS text LANGUAGE plpgsql AS $$
+        BEGIN
+          PERFORM pg_advisory_xact_lock(7);
+          WHILE NOT EXISTS (SELECT FROM public.go) LOOP PERFORM pg_sleep(0.01); END LOOP;
+          RETURN 'done';
+        END $$;
+        SELECT erasure.register_participant('module', 'subject', purge => 'forget(text, text, int)')""")
+    app.execute(ERASE, "sub_ann")
+    here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    app.wait_for(f"SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND {here}")
+    admin = app.connect()
+    resetting = admin.background("SELECT erasure.reset_state(%s)", app.name)
+    locks = app.wait_for(
+        "SELECT array_agg(locktype || ' ' || mode) FROM pg_locks WHERE pid = %s HAVING NOT bool_and(granted)",
+        admin.pid,
+    )
+    assert "relation AccessExclusiveLock" not in locks
+    app.execute("INSERT INTO go DEFAULT VALUES")
+    resetting.result()
+    assert app.count("erasure.receipts") == 0
+
+
 def test_two_erasures_that_deadlock_both_complete(app):
     app.execute("""
         CREATE TABLE likes (a int REFERENCES users ON DELETE CASCADE, b int REFERENCES users ON DELETE CASCADE);

@@ -46,6 +46,9 @@ class ProcedureTransactions : public Transactions {
   void transact(const std::function<void()>& body) override;
 };
 
+// Waits for the transactions that are in run(), and lets no other begin until the current one ends.
+void keep_runners_out();
+
 // For the current transaction.
 void set_synchronous_commit(const char* level);
 
