@@ -15,20 +15,29 @@ constexpr int kReleasedColumn = 2;
 
 constinit OwnRelation holds_table("holds");
 
+constexpr const char* kHoldHint = "erasure.holds says why, and erasure.release_hold() ends it.";
+
+// The hold's own reason may say who or why, so it is left out.
+std::string describe(const std::string& scope, const std::string& hold_id) {
+  return "A " + scope + " is under hold " + hold_id + ".";
+}
+
 }  // namespace
 
 std::string place_hold(const Key& key, const std::string& reason) {
   // This waits for an erasure or a batch that is under way, and makes the next one wait.
   lock_exclusive(key);
+  std::vector<pg::Value> halted;
   for (const Fence& fence : find_fences(key)) {
     // A purge can still be halted. Any other erasure has left nothing to hold.
     if (!is_purging(fence)) refuse_fenced(key.scope);
+    halted.push_back(pg::Value::uuid(jobs::to_string(fence.operation_id)));
   }
   return pg::query(
-             "INSERT INTO erasure.holds (key_hash, scope, reason, placed_by) VALUES ($1, $2, $3, $4) "
-             "RETURNING hold_id",
+             "INSERT INTO erasure.holds (key_hash, scope, reason, placed_by, halted_operations) "
+             "VALUES ($1, $2, $3, $4, $5) RETURNING hold_id",
              {pg::Value::bytea(core::as_bytes(hash_of(key))), name_of(key.scope), reason,
-              pg::role_name(GetOuterUserId())})
+              pg::role_name(GetOuterUserId()), pg::Value::array(UUIDOID, halted)})
       .scalar()
       .text();
 }
@@ -50,17 +59,23 @@ std::optional<std::string> hold_reason(const Key& key) {
   visit_rows(holds_table.oid(), hashes_of(key),
              [&](const core::Digest& /*hash*/, const TupleTableSlot& hold) {
                if (!hold.tts_isnull[kReleasedColumn]) return;
-               // The hold's own reason may say who or why, so it is left out.
-               reason = std::string("A ") + name_of(key.scope) + " is under hold " +
-                        pg::to_text(UUIDOID, hold.tts_values[kIdColumn]) + ".";
+               reason = describe(name_of(key.scope), pg::to_text(UUIDOID, hold.tts_values[kIdColumn]));
              });
   return reason;
 }
 
 void refuse_if_held(const Key& key) {
-  if (const auto reason = hold_reason(key)) {
-    pg::refuse(pg::kBlocked, *reason, "erasure.holds says why, and erasure.release_hold() ends it.");
+  if (const auto reason = hold_reason(key)) pg::refuse(pg::kBlocked, *reason, kHoldHint);
+}
+
+std::map<jobs::OperationId, std::string> halted_operations() {
+  std::map<jobs::OperationId, std::string> reasons;
+  for (const pg::Row& row :
+       pg::query(R"(SELECT unnest(halted_operations), scope, hold_id::text FROM erasure.holds
+                                         WHERE released_at IS NULL AND halted_operations <> '{}')")) {
+    reasons[jobs::to_operation_id(row[0].datum())] = describe(row[1].text(), row[2].text()) + " " + kHoldHint;
   }
+  return reasons;
 }
 
 }  // namespace erasure::fence

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "erasure/fence/holds.hpp"
 #include "erasure/pg/encoding.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/worker/lane.hpp"
@@ -42,6 +43,7 @@ class AccountLane : public Lane {
         jobs::Leases leases;
         record_outcomes(leases);
         if (claiming) claim_all(leases, claims);
+        if (!claims.empty()) block_held(leases, claims);
       }
       for (Claim& claim : claims) claim.subject = to_utf8(claim.job.key);
     });
@@ -135,6 +137,19 @@ class AccountLane : public Lane {
       next_read_ = std::min(next_read_, queue.next_read());
       if (queue.has_backlog()) continues_at_ = std::min(continues_at_, jobs::from_now(pause));
     }
+  }
+
+  void block_held(jobs::Leases& leases, std::vector<Claim>& claims) {
+    const auto halted = fence::halted_operations();
+    std::erase_if(claims, [&](const Claim& claim) {
+      const auto hold = halted.find(claim.job.operation_id);
+      if (hold == halted.end()) return false;
+      Job blocked = claim.job;
+      leases.settle(blocked, jobs::StepResult::blocked(hold->second));
+      // No call will end and wake the lane for the jobs behind this one.
+      woken_ = true;
+      return true;
+    });
   }
 
   void submit(Claim claim) {

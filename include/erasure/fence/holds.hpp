@@ -1,10 +1,12 @@
 // Legal holds.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
 #include "erasure/fence/key.hpp"
+#include "erasure/jobs/operation_id.hpp"
 
 namespace erasure::fence {
 
@@ -18,5 +20,9 @@ std::optional<std::string> hold_reason(const Key& key);
 
 // Raises RE004 if there is one.
 void refuse_if_held(const Key& key);
+
+// The operations that were under way when a hold was placed, each with the reason to show. Needs no hash
+// key, and waits for no erasure.
+std::map<jobs::OperationId, std::string> halted_operations();
 
 }  // namespace erasure::fence
