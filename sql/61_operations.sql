@@ -18,7 +18,9 @@ CREATE FUNCTION erasure.worker_alive() RETURNS boolean
 COMMENT ON FUNCTION erasure.worker_alive() IS 'Whether the process that starts background workers is running';
 
 CREATE VIEW erasure.health AS
-  SELECT count(DISTINCT operation_id) FILTER (WHERE failed) AS failed,
+  SELECT count(DISTINCT operation_id) FILTER (WHERE failed)
+           + (SELECT count(last_error) FROM erasure.retention_entries JOIN erasure.retention_progress USING (name))
+           AS failed,
          count(DISTINCT operation_id) FILTER (WHERE blocked) AS blocked,
          count(DISTINCT operation_id) FILTER (WHERE late AND NOT blocked) AS overdue,
          max(age) FILTER (WHERE NOT failed AND age >= '0') AS oldest_pending,
@@ -31,6 +33,7 @@ CREATE VIEW erasure.health AS
         FROM erasure.jobs, clock_timestamp() AS moment
         WHERE isfinite(first_due_at)) j;
 COMMENT ON VIEW erasure.health IS 'One row to alert on';
+COMMENT ON COLUMN erasure.health.failed IS 'Failed operations, and retention policies whose last batch erred.';
 COMMENT ON COLUMN erasure.health.overdue IS 'Operations with a job that has been due for five minutes.';
 COMMENT ON COLUMN erasure.health.oldest_pending IS 'The age of the oldest pending job, from when it was first due.';
 
