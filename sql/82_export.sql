@@ -43,7 +43,7 @@ COMMENT ON FUNCTION erasure.exclude_from_export(regclass, text) IS 'Leaves a col
 CREATE FUNCTION erasure.include_in_export(relation regclass, column_name text DEFAULT NULL) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_include_in_export';
 COMMENT ON FUNCTION erasure.include_in_export(regclass, text) IS
-  'Exports a column or a table that was excluded, or a column whose name looks like a credential';
+  'Exports a column or a table that was excluded, or a column that looks like a credential or has some in its JSON';
 
 CREATE FUNCTION erasure.set_export_owner(relation regclass, VARIADIC keys text[] DEFAULT '{}') RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_set_export_owner';

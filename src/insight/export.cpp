@@ -4,12 +4,13 @@
 #include <memory>
 #include <unordered_set>
 
-#include "erasure/core/naming.hpp"
 #include "erasure/core/text.hpp"
 #include "erasure/fence/key.hpp"
+#include "erasure/insight/credentials.hpp"
 #include "erasure/insight/preview.hpp"
 #include "erasure/insight/schema.hpp"
 #include "erasure/pg/errors.hpp"
+#include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/pg/session.hpp"
 #include "erasure/pg/sql.hpp"
@@ -32,10 +33,9 @@ using Sink = std::function<void(Oid, Datum)>;
 bool is_exported(const Relation& table, const Column& column, const TableSettings& settings) {
   if (const auto said = settings.columns.find(column.name); said != settings.columns.end())
     return said->second;
-  const bool is_tables_secret = core::holds_tables_credential(table.noun, column.words);
   const bool could_be_secret = column.family == Family::text || column.family == Family::bytes ||
                                column.family == Family::json || column.family == Family::uuid;
-  return !(could_be_secret && (is_tables_secret || core::looks_like_credential(column.words)));
+  return !(could_be_secret && names_credential(table.noun, column.words));
 }
 
 [[noreturn]] void refuse_table(Oid table, const std::string& detail) {
@@ -53,7 +53,12 @@ class TableExport {
     pg::guard([&] { LookupExplicitNamespace(get_namespace_name(get_rel_namespace(table)), false); });
     const bool reads_all = pg::call(pg_class_aclcheck, table, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
     const Relation relation = read_relation(table);
+    noun_ = relation.noun;
     for (const Column& column : relation.columns) {
+      // A composite value and an hstore become JSON objects too.
+      if ((column.family == Family::json || column.family == Family::other) &&
+          !settings.columns.contains(column.name))
+        documents_.insert(column.name);
       if (!is_exported(relation, column, settings)) {
         left_out_ += " OPERATOR(pg_catalog.-) " + pg::literal(column.name) + "::pg_catalog.text";
       } else if (!reads_all && pg::call(pg_attribute_aclcheck, table, column.number, GetUserId(),
@@ -82,7 +87,9 @@ class TableExport {
       // Some foreign data wrappers give their rows no position.
       const bool is_new =
           seen_[DatumGetObjectId(values[1])].insert(position).second || !ItemPointerIsValid(place);
-      if (is_new) sink(table_, values[0]);
+      if (!is_new) return;
+      const pg::ScratchMemory scratch;
+      sink(table_, documents_.empty() ? values[0] : without_credentials(values[0], noun_, documents_));
     };
     return tap;
   }
@@ -109,7 +116,9 @@ class TableExport {
  private:
   Oid table_;
   bool has_policies_;
+  std::string noun_;
   std::string left_out_;
+  std::set<std::string> documents_;  // the columns that may have credentials inside
   std::map<Oid, std::unordered_set<uint64_t>> seen_;
 };
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 
@@ -114,6 +116,31 @@ def test_leaves_out_credentials_and_marked_columns(forum):
     assert forum.rows(settings) == []
     forum.execute("\n".join(script))
     assert forum.rows(settings) == before
+
+
+@pytest.mark.parametrize("kind", ["json", "jsonb"])
+def test_leaves_out_credentials_inside_documents(forum, kind):
+    harmless = {"name": "Zoë", "token_type": "Bearer", "mfa": True, "key": "C", "seen": [[], {}, None, 1.5]}
+    stored = harmless | {
+        "access_token": "a",
+        "credentials": {"refresh": "b"},
+        "logins": [{"site": "x", "oauth": {"idToken": "c", "recovery_codes": ["d"]}}],
+    }
+    forum.execute(f"ALTER TABLE users ADD profile {kind}, ADD earlier {kind}[]")
+    forum.execute("UPDATE users SET profile = %s", json.dumps(stored))
+    forum.execute("UPDATE users SET earlier = ARRAY[profile]")
+    cleaned = harmless | {"logins": [{"site": "x", "oauth": {}}]}
+    assert (user_row(forum)["profile"], user_row(forum)["earlier"]) == (cleaned, [cleaned])
+    forum.execute("SELECT erasure.include_in_export('users', 'profile')")
+    assert (user_row(forum)["profile"], user_row(forum)["earlier"]) == (stored, [cleaned])
+
+
+def test_a_tables_name_tells_a_credential_in_its_documents_too(forum):
+    forum.execute("""
+        CREATE TABLE api_keys (user_id int REFERENCES users ON DELETE CASCADE, hash text, data jsonb);
+        INSERT INTO api_keys VALUES (1, 'a', '{"hash": "b", "label": "laptop"}')""")
+    row = forum.value("SELECT row_data FROM erasure.export_subject('ann') WHERE row_data ? 'data'")
+    assert row == {"user_id": 1, "data": {"label": "laptop"}}
 
 
 def test_a_migration_never_brings_an_excluded_column_back(forum):
