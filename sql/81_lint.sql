@@ -11,7 +11,7 @@ CREATE FUNCTION erasure.lint(sample boolean DEFAULT true)
   RETURNS TABLE (severity text, code text, relation regclass, message text, fix text, finding text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_lint';
 COMMENT ON FUNCTION erasure.lint(boolean) IS
-  'What an erasure would miss, stumble over or do slowly, each with SQL that mends it';
+  'What an erasure would miss, stumble over or do slowly, each with SQL that mends it, or a choice of two';
 
 CREATE FUNCTION erasure.accept_finding(finding text, reason text) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'erasure_accept_finding';

@@ -1,6 +1,8 @@
 // Checks of the edges that a plan walks.
 #include <algorithm>
+#include <utility>
 
+#include "erasure/catalog/match.hpp"
 #include "erasure/catalog/relations.hpp"
 #include "erasure/core/text.hpp"
 #include "erasure/insight/linter.hpp"
@@ -44,18 +46,33 @@ bool may_refuse_null(const std::string& check, const std::string& column) {
          core::contains(check, "(" + name + " IS NULL)") || core::contains(check, "COALESCE(" + name + ",");
 }
 
+// Reports the finding with a rule for the step's rows, as if the edge had this key.
+void add_with_rule(Linter& linter, const Plan& plan, const Edge& edge, const Column* key, catalog::Step step,
+                   Finding finding) {
+  const auto call = [&] {
+    return rule_call(plan, edge.declared_on, edge.child.text, edge.declared_parent, step);
+  };
+  step.action = linter.suitable_action(plan, edge.child.table, key, edge.parent.table);
+  finding.fix = call();
+  if (step.deletes() && key != nullptr &&
+      may_be_shared(linter, plan, *linter.find(edge.child.table), *key, edge.parent.table)) {
+    step.action = key->not_null ? Action::block : Action::detach;
+    ask_whose(finding, kHoldsOthersRows, std::exchange(finding.fix, call()));
+  }
+  linter.add(std::move(finding));
+}
+
 void check_undecided(Linter& linter, const Plan& plan, const Edge& edge) {
   if (edge.fallback().action != Action::undecided) return;
   // Such rows keep the parent, and block nothing.
   if (linter.shares_orphan(plan, edge.child.table, edge.parent.table)) return;
   // Such rows go with their own workspace. Only a reference across workspaces blocks, as it should.
   if (edge.parent.table != plan.start && linter.is_covered(plan, edge.child.table)) return;
-  const Action action =
-      linter.suitable_action(plan, edge.child.table, only_column(linter, edge), edge.parent.table);
-  linter.add({Severity::error, "undecided_key", edge.child.table, in_scope(plan, edge.describe()),
-              "No rule for the " + std::string(name_of(plan.root->scope)) + " decides " + edge.describe() +
-                  ", so a row that refers through it blocks the erasure.",
-              catalog::set_rule_call(plan, edge, action)});
+  add_with_rule(linter, plan, edge, only_column(linter, edge), {},
+                {Severity::error, "undecided_key", edge.child.table, in_scope(plan, edge.describe()),
+                 "No rule for the " + std::string(name_of(plan.root->scope)) + " decides " + edge.describe() +
+                     ", so a row that refers through it blocks the erasure.",
+                 ""});
 }
 
 void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const catalog::Step& step,
@@ -70,7 +87,6 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
     Column required = *column;
     required.not_null = true;
     catalog::Step instead;
-    instead.action = linter.suitable_action(plan, child->oid, &required, edge.parent.table);
     instead.rule = step.rule;
     instead.condition = step.condition;
     Finding finding = {Severity::error,
@@ -78,10 +94,10 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
                        child->oid,
                        in_scope(plan, edge.describe()),
                        edge.describe() + " sets " + pg::quote(name) + " to NULL, which ",
-                       rule_call(plan, edge.declared_on, edge.child.text, edge.declared_parent, instead)};
+                       ""};
     if (column->not_null) {
       finding.message += "the column does not allow.";
-      linter.add(finding);
+      add_with_rule(linter, plan, edge, &required, instead, finding);
       return;
     }
     for (auto [entry, end] = checks.equal_range(child->oid); entry != end && step.assignments.empty();
@@ -89,32 +105,35 @@ void check_detach(Linter& linter, const Plan& plan, const Edge& edge, const cata
       if (!may_refuse_null(entry->second.expression, name)) continue;
       finding.severity = Severity::warning;
       finding.message += "check constraint " + pg::quote(entry->second.name) + " may refuse.";
-      linter.add(finding);
+      add_with_rule(linter, plan, edge, &required, instead, finding);
       return;
     }
   }
 }
 
-void check_index(Linter& linter, const Edge& edge) {
-  const Relation* child = linter.find(edge.child.table);
-  // No index can hold the text forms of an array's elements.
-  if (edge.is_array() && edge.comparisons[0].child_as_text) return;
+void check_index(Linter& linter, const catalog::Match& match) {
+  const Relation* table = linter.find(match.table());
+  if (table == nullptr) return;
+  const bool is_array = match.tests[0].term_is_array;
+  // No index can hold the text form of an array, or of its elements.
+  const Column* source = is_array ? table->find(match.key->columns[0]) : nullptr;
+  if (source != nullptr && (match.tests[0].term_as_text || (source->is_array && !match.key->is_plain())))
+    return;
   bool is_indexed = true;
   // The rollback frees the table's locks, so that thousands of tables do not fill the lock table.
-  pg::trial([&] { is_indexed = catalog::is_indexed(edge); });
-  if (child == nullptr || is_indexed) return;
+  pg::trial([&] { is_indexed = catalog::is_indexed(match); });
+  if (is_indexed) return;
   std::vector<std::string> terms;
-  for (const catalog::Term& term : edge.child.terms) {
-    const std::string cast = edge.comparisons[terms.size()].child_as_text ? "::text" : "";
-    terms.push_back(term.column.empty() || !cast.empty() ? "((" + term.text + ")" + cast + ")"
-                                                         : pg::quote(term.column));
+  for (const catalog::Test& test : match.tests) {
+    const std::string cast = test.term_as_text ? "::text" : "";
+    terms.push_back(test.term->column.empty() || !cast.empty() ? "((" + test.term->text + ")" + cast + ")"
+                                                               : pg::quote(test.term->column));
   }
-  const std::string table = pg::table_name(child->oid);
-  const std::string key = table + " (" + edge.child.text + ")";
-  linter.add(
-      {Severity::notice, "unindexed_edge", child->oid, key,
-       key + " has no index, so an erasure that reaches it scans the table.",
-       "CREATE INDEX ON " + table + (edge.is_array() ? " USING gin (" : " (") + pg::join(terms) + ");"});
+  const std::string name = pg::table_name(table->oid);
+  const std::string key = name + " (" + match.key->text + ")";
+  linter.add({Severity::notice, "unindexed_edge", table->oid, key,
+              key + " has no index, so an erasure that reaches it scans the table.",
+              "CREATE INDEX ON " + name + (is_array ? " USING gin (" : " (") + pg::join(terms) + ");"});
 }
 
 bool can_be_foreign_key(const Linter& linter, const Plan& plan, const Edge& edge) {
@@ -177,7 +196,9 @@ void check_edges(Linter& linter) {
     for (const Edge* edge : walked_edges(*plan)) {
       check_undecided(linter, *plan, *edge);
       for (const catalog::Step& step : edge->steps) check_detach(linter, *plan, *edge, step, checks);
-      check_index(linter, *edge);
+      check_index(linter, catalog::children_of(*edge));
+      // An erasure looks for other parents that hold the same value.
+      if (!edge->parent_is_unique) check_index(linter, catalog::holders_of(edge->parent));
       check_guard(linter, *plan, *edge);
     }
   }

@@ -56,14 +56,13 @@ void check_kept_by(Linter& linter, const Plan& plan, const Edge& edge) {
   const Relation* table = linter.find(edge.child.table);
   const Column* key = only_column(linter, edge);
   if (table == nullptr || key == nullptr || key->is_array) return;
-  const std::string stem = core::reference_stem(key->words).value_or(key->words);
+  const std::string stem = stem_of(*key);
   const Relation* root = linter.find(plan.start);
 
   std::vector<std::string> other_stems;
   for (const int id : plan.table(table->oid).references) {
     const Column* other = only_column(linter, plan.edges[id]);
-    if (other != nullptr && other != key)
-      other_stems.push_back(core::reference_stem(other->words).value_or(other->words));
+    if (other != nullptr && other != key) other_stems.push_back(stem_of(*other));
   }
   const bool names_person = edge.parent.table == plan.start && !plan.table(table->oid).root_of;
   const bool is_log = core::looks_like_log(table->noun);

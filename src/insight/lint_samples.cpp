@@ -18,7 +18,7 @@ constexpr int kFirstRows = 12;
 constexpr int kSampleRows = 100;
 constexpr size_t kValuesPerPlace = 12;
 constexpr size_t kPlacesPerColumn = 32;
-constexpr size_t kMaxPathLength = 3;
+constexpr size_t kMaxPathLength = 5;
 constexpr int kMaxSampledBytes = 4096;
 constexpr size_t kMaxValueBytes = 255;
 // Shorter numbers and words turn up in any table by chance.
@@ -119,6 +119,10 @@ class TableSample {
     };
     if (column.is_array) {
       std::ranges::for_each(value, add_scalar);
+    } else if (value.is_array() && path.size() < kMaxPathLength) {
+      path.emplace_back(kEachElement);
+      for (const Json& element : value) add_json(column, element, path, owners);
+      path.pop_back();
     } else if (value.is_object() && path.size() < kMaxPathLength) {
       for (const auto& [key, member] : value.items()) {
         if (!core::is_word(key, "_-")) continue;
@@ -214,6 +218,17 @@ void sample_table(const Linter& linter, const Relation& table, std::vector<Place
   sample.move_to(places);
 }
 
+// What the place's name says that it refers to: "user" for user_id, user_ids[*] and users[*].id.
+std::optional<std::string> stem_of(const Place& place) {
+  if (place.path.empty()) return core::reference_stem(place.column->words);
+  std::string name = place.column->words;
+  for (const std::string& step : place.path) {
+    const std::string words = core::snake_case(step);
+    name = step == kEachElement ? core::singular(name) : words == "id" ? name + "_id" : words;
+  }
+  return core::reference_stem(name);
+}
+
 // Whether a match of this value with the target would mean something.
 bool is_telling(const Target& target, const Place& place, const std::string& value) {
   const bool is_number = core::parse_integer(value).has_value();
@@ -222,8 +237,7 @@ bool is_telling(const Target& target, const Place& place, const std::string& val
   if (!is_number) return target.column->family == Family::text && value.size() >= kTellingLetters;
   if (value.size() >= kTellingDigits) return true;
   if (place.column->family == Family::integer || !target.column->in_primary_key) return false;
-  const auto stem =
-      core::reference_stem(place.path.empty() ? place.column->words : core::snake_case(place.path.back()));
+  const auto stem = stem_of(place);
   const bool is_subject = target.plan->root->scope == catalog::Scope::subject;
   // A name settles an integer column by itself, but text or JSON could hold either the id or the sub.
   return stem && (*stem == target.table->noun ||
@@ -255,19 +269,16 @@ std::unordered_map<std::string, std::string> look_up(const Target& target,
   return found;
 }
 
-std::string key_of(const Place& place) {
-  std::string key = pg::quote(place.column->name);
-  for (const std::string& step : place.path)
-    key += (&step == &place.path.back() ? " ->> " : " -> ") + pg::literal(step);
-  return key;
-}
-
 bool is_linked(const catalog::Plan& plan, const Place& place) {
   return std::ranges::any_of(plan.table(place.table->oid).references, [&](int id) {
-    const catalog::Key& key = plan.edges[id].child;
-    return std::ranges::count(key.columns, place.column->name) > 0 &&
-           std::ranges::all_of(place.path,
-                               [&](const std::string& step) { return core::contains(key.text, step); });
+    const catalog::Edge& edge = plan.edges[id];
+    std::string names = edge.child.text;
+    std::ranges::replace_if(names, [](char letter) { return !core::is_word({&letter, 1}, "_-"); }, ' ');
+    return std::ranges::count(edge.child.columns, place.column->name) > 0 &&
+           std::ranges::all_of(place.path, [&](const std::string& step) {
+             return step == kEachElement ? edge.is_array()
+                                         : core::contains(" " + names + " ", " " + step + " ");
+           });
   });
 }
 
@@ -302,10 +313,10 @@ void compare(Linter& linter, const Target& target, const std::vector<Place>& pla
         linter.is_covered(*target.plan, place.table->oid)) {
       continue;
     }
-    const Candidate link = {place.table, place.column, target.table, target.column, {}, key_of(place)};
+    const Candidate link = {place.table, place.column, target.table, target.column, {}, place.path};
     linter.suggest(link, "missing_link",
                    std::to_string(matches) + " of " + std::to_string(place.values.size()) +
-                       " sampled values are in its column " + link.parent_key);
+                       " sampled values are in its column " + pg::quote(target.column->name));
   }
 }
 

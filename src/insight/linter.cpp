@@ -19,71 +19,6 @@ using catalog::Action;
 using catalog::Plan;
 using catalog::Scope;
 
-namespace {
-
-// Whether the key's text, as `value`, passes the test in one of the table's first rows.
-bool has_spelling(const Relation* table, const std::string& key, const std::string& test) {
-  return !sample_rows("SELECT FROM (SELECT concat(" + key + ") FROM " + catalog::from_item(table->oid) +
-                      " LIMIT " + std::to_string(kSpellingSampleRows) + ") sample(value) WHERE " + test +
-                      " LIMIT 1")
-              .empty();
-}
-
-// People type an address in any letter case. The keys ignore what the tables' first rows vary in, and
-// otherwise stay as they are, so that their indexes serve.
-void use_one_spelling(Candidate& link) {
-  for (const std::string function : {"btrim", "lower"}) {
-    const std::string differs = "value <> " + function + "(value)";
-    if (!has_spelling(link.child, link.child_key, differs) &&
-        !has_spelling(link.parent, link.parent_key, differs))
-      continue;
-    link.child_key = function + "(" + link.child_key + ")";
-    link.parent_key = function + "(" + link.parent_key + ")";
-  }
-}
-
-// Some clients write a UUID in capitals, and a root that keeps its own as text would not match those.
-void use_small_uuids(Candidate& link) {
-  const std::string in_capitals = "value ~ '^[0-9A-F]{8}-[0-9A-F-]{27}$' AND value <> lower(value)";
-  if (has_spelling(link.child, link.child_key, in_capitals) &&
-      !has_spelling(link.parent, link.parent_key, in_capitals))
-    link.child_key = "lower(" + link.child_key + ")";
-}
-
-// The condition for rows that only mention an address, since another column says whose they are.
-// It is empty for all rows, and absent for none.
-std::optional<std::string> rows_with_another_owner(const Candidate& link) {
-  std::string_view role = link.column->words;
-  if (role.ends_with("_email")) role = role.substr(0, role.rfind('_'));
-  if (core::means_participant(role)) return "";
-  std::vector<std::string> tests;
-  for (const Column& column : link.child->columns) {
-    const std::string stem = core::reference_stem(column.words).value_or(column.words);
-    const bool is_owner = core::means_owner(stem) || stem == link.parent->noun;
-    if (!is_owner || stem == column.words || column.is_array || &column == link.column) continue;
-    // A guest's row holds the default, 0.
-    const bool has_sentinel = column.family == Family::integer && column.has_default && !column.is_unique;
-    if (column.not_null && !has_sentinel) return "";
-    tests.push_back(pg::quote(column.name) + (has_sentinel ? " > 0" : " IS NOT NULL"));
-  }
-  return tests.empty() ? std::nullopt : std::optional(pg::join(tests, " OR "));
-}
-
-// Such rows lose the address and stay. The subject's own still go by their owner key.
-std::string spare_other_owners(const Plan& plan, const Candidate& link) {
-  const auto condition = rows_with_another_owner(link);
-  if (!condition) return {};
-  const std::string blank = blank_for(*link.column);
-  catalog::Step step;
-  step.action = blank.empty() ? Action::block : Action::anonymize;
-  if (!blank.empty()) step.assignments.sql = pg::quote(link.column->name) + " = " + blank;
-  step.condition.sql = *condition;
-  if (!condition->empty()) step.rule = "owned";
-  return "\n" + rule_call(plan, link.child->oid, link.child_key, link.parent->oid, step);
-}
-
-}  // namespace
-
 Linter::Linter(bool sample) : schema(read_schema()), reads_rows(sample) {
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     const auto root = catalog::find_root(scope);
@@ -151,7 +86,7 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
   if (column == nullptr) return is_root ? Action::block : Action::remove;
   if (column->is_array) return Action::detach;
 
-  const std::string stem = core::reference_stem(column->words).value_or(column->words);
+  const std::string stem = stem_of(*column);
   if (is_root || core::means_participant(stem)) return column->not_null ? Action::block : Action::detach;
   if (column->not_null) return Action::remove;
 
@@ -168,52 +103,6 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
     return plan.table(plan.edges[id].parent.table).root_of.has_value();
   });
   return named_plainly && !has_owner && child != parent ? Action::remove : Action::detach;
-}
-
-void Linter::suggest(const Candidate& found, const char* code, const std::string& reason) {
-  const bool is_address = core::looks_like_email(found.key->words);
-  Candidate link = found;
-  if (reads_rows && found.key->family == Family::text && !found.column->is_array &&
-      found.column->family >= Family::text && may_read(*found.child, *found.column) &&
-      may_read(*found.parent, *found.key)) {
-    (is_address ? use_one_spelling : use_small_uuids)(link);
-  }
-  const Oid child = link.child->oid;
-  const Oid parent = link.parent->oid;
-  std::string fix = "SELECT erasure.link(" + pg::literal(pg::table_name(child)) + ", " +
-                    pg::literal(link.child_key) + ", " + pg::literal(pg::table_name(parent)) + ", " +
-                    pg::literal(link.parent_key) +
-                    (link.condition.empty() ? "" : ", " + pg::literal(link.condition)) + ");";
-  bool leaves_data = false;
-  for (const catalog::PlanPtr& plan : plans) {
-    if (parent != plan->start && !plan->table(parent).deletable) continue;
-    // A row that holds an address, or that a type column or a document gives to the parent, is about it.
-    const bool is_about = !link.condition.empty() || link.column->family == Family::json || is_address;
-    const bool may_go = !shares_orphan(*plan, child, parent) && !link.column->is_array &&
-                        !plan->table(child).root_of && child != parent;
-    Action action = is_about && may_go ? Action::remove : suitable_action(*plan, child, link.column, parent);
-    // Only a plain column can be detached. One that is read in another spelling is blanked instead.
-    const std::string column = pg::quote(link.column->name);
-    if (action == Action::detach && link.child_key != column)
-      action = found.child_key == column ? Action::anonymize : Action::block;
-
-    leaves_data = leaves_data || parent == plan->start || action == Action::remove;
-    if (action != Action::remove) {
-      catalog::Step step;
-      step.action = action;
-      if (action == Action::anonymize) step.assignments.sql = column + " = NULL";
-      fix += "\n" + rule_call(*plan, child, link.child_key, parent, step);
-    } else if (is_address && plan->root->scope == Scope::subject && link.column->family == Family::text) {
-      fix += spare_other_owners(*plan, link);
-    } else if (parent == plan->start && plan->root->scope == Scope::workspace && link.column->not_null &&
-               link.condition.empty()) {
-      about_to_be_covered_.insert(child);
-    }
-  }
-  if (!leaves_data) return;
-  const std::string key = pg::table_name(child) + " (" + found.child_key + ")";
-  add({Severity::warning, code, child, key + (found.condition.empty() ? "" : " where " + found.condition),
-       key + " has no edge, but may refer to " + pg::table_name(parent) + ": " + reason + ".", fix});
 }
 
 const Column* only_column(const Linter& linter, const catalog::Edge& edge) {
@@ -234,6 +123,22 @@ std::string blank_for(const Column& column) {
   if (column.is_array || column.family == Family::json) return "'{}'";
   if (column.family == Family::address) return "'0.0.0.0'";
   return column.family == Family::date ? "'1970-01-01'" : "''";
+}
+
+void ask_whose(Finding& finding, const std::string& doubt, const std::string& deleting) {
+  const auto commented = [](const std::string& sql) {
+    std::string lines;
+    // A name can hold a line break too.
+    for (const char letter : "\n" + sql) {
+      lines += letter;
+      if (letter == '\n' || letter == '\r') lines += "--   ";
+    }
+    return lines;
+  };
+  finding.message += " " + doubt + " Decide whose they are.";
+  finding.fix = "-- Decide whose these rows are, and run one of the two.\n-- If they must stay:" +
+                commented(finding.fix) +
+                "\n-- If they go, with all that hangs below them:" + commented(deleting);
 }
 
 std::string in_scope(const Plan& plan, const std::string& about) {

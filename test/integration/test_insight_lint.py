@@ -2,35 +2,13 @@
 
 import pytest
 
-USERS = """
-    CREATE TABLE users (id int PRIMARY KEY, sub text NOT NULL UNIQUE, email text UNIQUE, uid uuid UNIQUE);
-    INSERT INTO users SELECT n, 'sub_0000' || n, 'person' || n || '@x.test', md5(n::text)::uuid
-    FROM generate_series(1, 5) n;
-    SELECT erasure.register_subject('users', 'sub', identity => 'retain');
-"""
-ERASE = "SELECT erasure.erase_subject('sub_00001', 'an-idempotency-key')"
+from support.linting import ERASE, GO, USERS, findings, follow
 
 
 @pytest.fixture
 def app(db):
     db.execute(USERS)
     return db
-
-
-def findings(session, code):
-    names = session.column("SELECT finding FROM erasure.lint() WHERE code = %s", code)
-    return {name.removeprefix(f"{code} ").replace("public.", "") for name in names}
-
-
-def follow(db):
-    """Runs every fix, until nothing is left."""
-    for _ in range(6):
-        fixes = db.column("SELECT fix FROM erasure.lint()")
-        if not fixes:
-            return
-        for fix in fixes:
-            db.execute(fix)
-    raise AssertionError(fixes)
 
 
 def test_suggests_a_first_registration(db):
@@ -107,7 +85,7 @@ def test_finds_references_by_their_values(app):
         "lists (members)",
     }
     assert app.count("erasure.lint(sample => false) WHERE code = 'missing_link'") == 0
-    follow(app)
+    follow(app, GO)
     uid = str(app.value("SELECT uid FROM users WHERE id = 1"))
     app.execute(ERASE)
     assert app.rows("SELECT * FROM erasure.residue('person1@', 'sub_00001', %s)", uid) == []

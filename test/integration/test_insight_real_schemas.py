@@ -1,4 +1,4 @@
-"""On Hexpm and Lago, lint's fixes alone lead to a complete erasure.
+"""On Hexpm and Lago, lint's fixes and an answer to each of its questions lead to a complete erasure.
 
 The rows are generated, with copies of personal data planted in columns that have no key.
 """
@@ -6,10 +6,11 @@ The rows are generated, with copies of personal data planted in columns that hav
 from collections import Counter
 
 from schemas import contents, dangling_keys, difference, fill, load
+from support.linting import GO, chosen, is_question
 
 
-def follow_lint(db):
-    """Runs every fix until nothing is left, and returns the findings."""
+def follow_lint(db, answers):
+    """Runs every fix until nothing is left, and returns the findings. `answers` has a choice for each question."""
     db.execute("SELECT erasure.accept_finding('missing_worker for jobs', 'The test calls run_due')")
     followed = []
     for _ in range(12):
@@ -19,7 +20,7 @@ def follow_lint(db):
             return followed
         for _, finding, fix in findings:
             print(finding, "=>", fix)
-            db.execute(fix)
+            db.execute(chosen(fix, answers[finding.partition(" ")[2]]) if is_question(fix) else fix)
         followed += findings
     raise AssertionError(findings)
 
@@ -65,7 +66,7 @@ def test_hexpm_user(plain_db, shared):
     assert {"audit_logs", "sessions"} < places(db, *needles)
     before = contents(db)
 
-    follow_lint(db)
+    follow_lint(db, {"public.sessions (data ->> 'user_id')": GO})
     finish(db, "erase_subject", "1")
 
     assert places(db, *needles) == set()
@@ -98,7 +99,7 @@ def test_lago_organization(plain_db, shared):
     assert len(places(db, organization)) > 100
     before = contents(db)
 
-    follow_lint(db)
+    follow_lint(db, {"public.versions (object ->> 'organization_id')": GO})
     finish(db, "delete_workspace", organization)
 
     assert places(db, organization) == set()
@@ -126,7 +127,7 @@ def test_lago_user(plain_db, shared):
     )
     before = contents(db)
 
-    follow_lint(db)
+    follow_lint(db, {})
     finish(db, "erase_subject", user)
 
     assert places(db, user) == set()

@@ -17,6 +17,11 @@ namespace erasure::insight {
 // How many rows of a table tell how its addresses are spelled.
 constexpr int kSpellingSampleRows = 1000;
 
+// In a path, the step into an array.
+constexpr const char* kEachElement = "[*]";
+
+constexpr const char* kHoldsOthersRows = "Other people's rows may hang below these.";
+
 // A link that the schema seems to lack.
 struct Candidate {
   const Relation* child = nullptr;
@@ -24,8 +29,7 @@ struct Candidate {
   const Relation* parent = nullptr;
   const Column* key = nullptr;
   std::string condition{};
-  std::string child_key = pg::quote(column->name);
-  std::string parent_key = pg::quote(key->name);
+  std::vector<std::string> path{};  // in the column's JSON
 };
 
 class Linter {
@@ -35,7 +39,7 @@ class Linter {
   // Of two findings with one name, the first stays.
   void add(Finding finding);
   // Reports the link, with the rules that suit it. `reason` completes "it may refer to the parent: ...".
-  void suggest(const Candidate& found, const char* code, const std::string& reason);
+  void suggest(const Candidate& link, const char* code, const std::string& reason);
 
   const Relation* find(Oid table) const;
   // Whether a foreign key or a link reads the column.
@@ -67,6 +71,22 @@ std::string blank_for(const Column& column);
 
 // Whether the column is the id of a pair like owner_type and owner_id.
 bool has_type_column(const Relation& table, const Column& id);
+
+// "author" for author_id; the whole name if it is not like a reference.
+std::string stem_of(const Column& column);
+
+// The condition for rows that only mention an address, since another column says whose they are.
+// It is empty for all rows, and absent for none.
+std::optional<std::string> rows_with_another_owner(const Linter& linter, const catalog::Plan& plan,
+                                                   const Candidate& link);
+
+// Whether the key names a person who may only be in charge of a row, such as a team or a bucket, that
+// holds other people's rows.
+bool may_be_shared(const Linter& linter, const catalog::Plan& plan, const Relation& table, const Column& key,
+                   Oid parent);
+
+// Turns a fix that keeps the rows into a comment, which offers it and the one that deletes them.
+void ask_whose(Finding& finding, const std::string& doubt, const std::string& deleting);
 
 // "subject public.posts (author_id) -> public.users"
 std::string in_scope(const catalog::Plan& plan, const std::string& about);
