@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "pgstat.h"
+#include "storage/proc.h"
 #include "utils/guc.h"
 }
 
@@ -115,13 +116,16 @@ class Worker {
 };
 
 void connect_to(const jobs::Post& post) {
+  pg::call(BackgroundWorkerInitializeConnectionByOid, post.database, InvalidOid, 0);
+  const std::string deadlock_timeout = std::to_string(std::max(DeadlockTimeout / 2, 1));
   pg::guard([&] {
-    BackgroundWorkerInitializeConnectionByOid(post.database, InvalidOid, 0);
     // A database's owner can set these for every session in it.
     SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
     SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+    // The first to look for a deadlock is its victim, and a worker can try again without anyone's help.
+    SetConfigOption("deadlock_timeout", deadlock_timeout.c_str(), PGC_SUSET, PGC_S_OVERRIDE);
     pgstat_report_appname(post.lane == jobs::Lane::kAccounts ? "erasure accounts" : "erasure steps");
   });
 }

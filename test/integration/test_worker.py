@@ -169,6 +169,25 @@ def test_no_account_goes_before_an_asynchronous_commit_is_on_disk(new_cluster, p
     assert db.value("SELECT erasure.is_fenced('user_ann')")
 
 
+def test_the_worker_is_the_victim_of_a_deadlock_that_it_closes(new_cluster, provider):
+    db = new_cluster({"deadlock_timeout": "4s"}).create_database()
+    accounts = Accounts(db, provider)
+    gate, migration = db.connect(), db.connect()
+    gate.execute("BEGIN; LOCK erasure.service_homes")
+    erased = accounts.erase("user_ann")
+    db.wait_for(
+        "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'erasure accounts'"
+        " AND wait_event = 'relation'"
+    )
+    migration.execute("BEGIN; LOCK erasure.receipts")
+    locking = migration.background("LOCK erasure.service_settings")
+    db.wait_until_blocked(migration)
+    gate.execute("COMMIT")
+    locking.result()
+    migration.execute("COMMIT")
+    complete(db, erased)
+
+
 def test_a_stopped_launcher_comes_back(new_cluster, provider):
     db = new_cluster().create_database()
     erased = hang(db, provider)
