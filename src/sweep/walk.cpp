@@ -302,7 +302,7 @@ void Walk::start_next_round() {
       if (source.keys->end() > 0) queue(source);
     }
   }
-  reader_.baseline = new_baseline();
+  earlier_baselines_.push_back(std::exchange(reader_.baseline, new_baseline()));
   ++round_;
   if (starts_from_root_) take_root();
 }

@@ -93,6 +93,27 @@ void Walk::check_dangling(const Edge& edge, const Keys& keys) {
         "Check the column's default, the rule's assignments and the table's triggers.");
 }
 
+// The rows that a round has taken or changed are hidden from the next.
+int64_t Walk::count_children_in_any_round(const Edge& edge, KeySet& keys) {
+  if (keys.end() == 0) return 0;
+  const auto count = [&] {
+    int64_t found = 0;
+    keys.for_each_chunk([&](const Keys& chunk) {
+      reader_.find(catalog::children_of(edge), chunk, View::before,
+                   [&](const Rows& rows) { found += reader_.count(rows); });
+    });
+    return found;
+  };
+  int64_t most = count();
+  for (CommandId& earlier : earlier_baselines_) {
+    std::swap(reader_.baseline, earlier);
+    most = std::max(most, count());
+    std::swap(reader_.baseline, earlier);
+  }
+  // A foreign server cannot show its rows as they were, so any that the edge has acted on may be these.
+  return !options_.is_dry && reader_.open(edge.child.table).is_remote ? std::max<int64_t>(most, 1) : most;
+}
+
 // Two people with one e-mail address: whose are the rows that name it?
 void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
   const auto shared = key_set_for(edge.parent);
@@ -115,11 +136,7 @@ void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
       reader_.collect(holders, twin.parent, *shared);
     });
   }
-  int64_t disputed = 0;
-  shared->for_each_chunk([&](const Keys& chunk) {
-    reader_.find(catalog::children_of(edge), chunk, View::before,
-                 [&](const Rows& rows) { disputed += reader_.count(rows); });
-  });
+  const int64_t disputed = count_children_in_any_round(edge, *shared);
   if (disputed == 0) return;
   block(edge.child.table, &edge, disputed,
         "Link " + edge.describe() + " names a value that a row which stays holds too.",

@@ -71,6 +71,14 @@ def go_down(shard):
     return shard.cluster.start
 
 
+def test_rows_in_shards_that_name_a_shared_value_block(hub, shards):
+    hub.execute("""ALTER TABLE users ADD nickname text;
+                   UPDATE users SET nickname = 'text' WHERE id < 3;
+                   SELECT erasure.link('events', 'body', 'users', 'nickname')""")
+    hub.fails("RE004", ERASE, KEY, match="holds too")
+    assert count(shards, "true") == 1200
+
+
 def test_erasure_reaches_both_shards(hub, shards):
     assert hub.value(ERASE, KEY)["status"] == "completed"
 

@@ -165,6 +165,7 @@ class Walk : pg::Pinned {
   void check_edge(const catalog::Edge& edge);
   void check_undecided(const catalog::Edge& edge, const Keys& keys);
   void check_dangling(const catalog::Edge& edge, const Keys& keys);
+  int64_t count_children_in_any_round(const catalog::Edge& edge, KeySet& keys);
   void check_shared_parents(const catalog::Edge& edge, const Keys& keys);
   void block(Oid table, const catalog::Edge* edge, int64_t rows, const std::string& reason,
              const std::string& fix, catalog::Action action = catalog::Action::block);
@@ -208,6 +209,7 @@ class Walk : pg::Pinned {
   std::map<std::tuple<Oid, int, catalog::Action, std::string>, size_t> count_positions_;
   std::vector<Rows> tombstones_;
   std::vector<Update> updates_;
+  std::vector<CommandId> earlier_baselines_;
   int round_ = 1;
   bool starts_from_root_ = false;
   bool can_restart_ = true;
