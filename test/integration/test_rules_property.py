@@ -10,12 +10,14 @@ from schemas.erasing import Blocked
 from schemas.random_rules import RandomRules
 
 
-def check(app, seed):
-    rules = RandomRules(seed)
+def check(app, rules):
     rules.create(app)
     expected = rules.after_erasing_ann()
     if expected is None:
         app.blocked()
+        return
+    if rules.may_block and app.count("erasure.plan('subject', 'ann') WHERE detail LIKE '%holds too.'"):
+        app.blocked("holds too")
         return
     planned = app.value(
         "SELECT coalesce(sum(rows), 0) FROM erasure.plan('subject', 'ann') WHERE action = 'delete'"
@@ -34,13 +36,19 @@ def check(app, seed):
 @subject_modes
 @seeds(20)
 def test_rules_act_as_the_model(app, seed):
-    check(app, seed)
+    check(app, RandomRules(seed))
 
 
 @subject_modes
 @pytest.mark.parametrize("seed", [70, 84, 130, 237, 271, 351, 388, 422, 1636])
 def test_rare_meetings_of_rules(app, seed):
-    check(app, seed)
+    check(app, RandomRules(seed))
+
+
+@subject_modes
+@seeds(15)
+def test_links_to_values_that_rows_share_act_as_the_model(app, seed):
+    check(app, RandomRules(seed).share_values())
 
 
 def rules_with_rows_to_delete(seed):

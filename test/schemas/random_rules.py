@@ -17,8 +17,9 @@ class Step:
     action: str
     condition: str | None = None
     # Constants, so that the order of two steps does not matter. A step also adds one to `touched`, unless its
-    # key is an array, which meets the step once for each batch.
+    # row can have several parents, and so meets the step once for each batch.
     assignments: dict = field(default_factory=dict)
+    is_default: bool = False
 
 
 @dataclass
@@ -30,11 +31,16 @@ class Edge:
     is_array: bool = False
     steps: list = field(default_factory=list)
     orphans: bool = False
+    parent_key: str = "id"
+
+    @property
+    def has_one_parent(self):
+        return not self.is_array and self.parent_key == "id"
 
     def step_for(self, row):
         return next(step for step in self.steps if CONDITIONS[step.condition](row))
 
-    def parents_of(self, row):
+    def values_of(self, row):
         value = row[self.column]
         return [] if value is None else value if self.is_array else [value]
 
@@ -42,7 +48,7 @@ class Edge:
         return not self.orphans and all(step.action == "delete" for step in self.steps)
 
 
-Reference = namedtuple("Reference", "edge child parent step")
+Reference = namedtuple("Reference", "edge child parent value step")
 
 
 class RandomRules:
@@ -68,6 +74,21 @@ class RandomRules:
         self.has_tombstone = self.chance(0.25)
         # After the model has run: rows that go, and that an ordinary DELETE could take first.
         self.plainly_deletable = []
+        # Also: whether rows name a shared value, though only rows that go anyway or stay as they are.
+        self.may_block = False
+
+    def share_values(self):
+        """Turns some links to a column whose values two rows may hold."""
+        for rows in self.rows.values():
+            for n, row in rows.items():
+                twins = [other for other in rows if other % USERS == n % USERS or self.chance(0.3)]
+                row["code"] = self.random.choice(twins) if self.chance(0.3) else n
+        for edge in self.edges:
+            if edge.is_link and not edge.orphans and self.chance(0.7):
+                edge.parent_key = "code"
+                if edge.child != "users" and not edge.is_array and self.chance(0.6):
+                    edge.steps[-1] = Step("delete", is_default=True)
+        return self
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -130,11 +151,11 @@ class RandomRules:
         if self.chance(0.5):
             app.execute(f"CREATE INDEX ON {edge.child} ({edge.column})")
         if edge.is_link:
-            app.link(edge.child, edge.column, edge.parent, "id")
+            app.link(edge.child, edge.column, edge.parent, edge.parent_key)
         else:
             app.execute(f"ALTER TABLE {edge.child} ADD FOREIGN KEY ({edge.column}) REFERENCES {edge.parent}")
         for number, step in enumerate(edge.steps):
-            if step.action == "undecided":
+            if step.action == "undecided" or step.is_default:
                 continue
             options = {"condition": step.condition, "name": f"rule_{number}"}
             if step.action in ("detach", "anonymize"):
@@ -144,8 +165,10 @@ class RandomRules:
                     if (step.action, column) != ("detach", edge.column)
                 ]
                 options["assignments"] = (
-                    ", ".join(["touched = touched + 1"] * (not edge.is_array) + given) or None
+                    ", ".join(["touched = touched + 1"] * edge.has_one_parent + given) or None
                 )
+                if step.action == "anonymize" and not options["assignments"]:
+                    options["assignments"] = "touched = touched"
             if step.action == "retain":
                 options["legal_basis"] = "tax"
             app.rule(edge.child, edge.column, step.action, **options)
@@ -162,10 +185,11 @@ class RandomRules:
     def after_erasing_ann(self):
         """The rows that are left, or None if the erasure is blocked."""
         references = [
-            Reference(edge, (edge.child, n), (edge.parent, parent), edge.step_for(row))
+            Reference(edge, (edge.child, n), (edge.parent, parent), value, edge.step_for(row))
             for edge in self.edges
             for n, row in self.rows[edge.child].items()
-            for parent in edge.parents_of(row)
+            for value in edge.values_of(row)
+            for parent in self._holders(edge, value)
         ]
         tombstones = {ANN} if self.has_tombstone else set()
         erased, orphans = {ANN}, set()
@@ -178,9 +202,7 @@ class RandomRules:
             ]
             rows = self._updated(reached)
             held = [
-                r
-                for r in references
-                if r.child not in gone and r.parent[1] in r.edge.parents_of(rows[r.child])
+                r for r in references if r.child not in gone and r.value in r.edge.values_of(rows[r.child])
             ]
             left = {r.parent for r in references if r.edge.orphans and r not in held}
             found = {r.child for r in reached if r.step.action == "delete"}
@@ -195,16 +217,29 @@ class RandomRules:
             outlives = r in held and not {r.child, r.parent} <= tombstones
             if {"restrict": True, "retain": r.child in gone, "undecided": outlives}.get(r.step.action):
                 return None
+        disputed = [r for r in reached if self._is_disputed(r, erased)]
+        go_anyway = orphans | {r.child for r in reached if r.step.action == "delete" and r not in disputed}
+        if any(r.step.action != "retain" and r.child not in go_anyway for r in disputed):
+            return None
+        self.may_block = bool(disputed)
         keyed = {r.parent for r in references if not r.edge.is_link}
         self.plainly_deletable = sorted(place for place in gone - orphans - keyed if place[0] != "users")
         return {place: row for place, row in rows.items() if place not in gone}
 
+    def _is_disputed(self, reference, erased):
+        edge = reference.edge
+        holders = {(edge.parent, n) for n in self._holders(edge, reference.value)}
+        return edge.steps[-1].is_default and not holders <= erased
+
+    def _holders(self, edge, value):
+        return [n for n, row in self.rows[edge.parent].items() if row[edge.parent_key] == value]
+
     def _updated(self, reached):
         rows = {(name, n): dict(row) for name, rows in self.rows.items() for n, row in rows.items()}
-        for edge, child, parent, step in reached:
+        for edge, child, _, value, step in reached:
             row = rows[child]
             if step.action in ("detach", "anonymize"):
-                row |= step.assignments | {"touched": row["touched"] + (not edge.is_array)}
+                row |= step.assignments | {"touched": row["touched"] + edge.has_one_parent}
             if step.action == "detach" and row[edge.column]:
-                row[edge.column] = [element for element in row[edge.column] if element != parent[1]]
+                row[edge.column] = [element for element in row[edge.column] if element != value]
         return rows
