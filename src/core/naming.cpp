@@ -15,6 +15,9 @@ bool is_upper(char letter) {
 bool is_lower(char letter) {
   return letter >= 'a' && letter <= 'z';
 }
+bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
 
 // Lists are phrases with a space between them.
 bool is_one_of(std::string_view phrase, std::string_view list) {
@@ -42,6 +45,13 @@ bool is_about(std::string_view column) {
       "id ids at on type kind status state count name settings template format subject frequency");
 }
 
+// Only the whole name tells: work_authorization and cookie_consent are about the person.
+bool is_secret_header(std::string_view name) {
+  if (name.starts_with("http_")) name = name.substr(name.find('_') + 1);
+  if (name.ends_with("_header")) name = name.substr(0, name.rfind('_'));
+  return is_one_of(name, "authorization proxy_authorization cookie set_cookie");
+}
+
 }  // namespace
 
 std::string snake_case(std::string_view name) {
@@ -49,8 +59,8 @@ std::string snake_case(std::string_view name) {
   for (size_t i = 0; i < name.size(); ++i) {
     const std::string_view rest = name.substr(i + 1);
     const bool starts_word = i > 0 && is_upper(name[i]) &&
-                             (is_lower(name[i - 1]) ||
-                              (is_upper(name[i - 1]) && !rest.empty() && is_lower(rest[0]) && rest != "s"));
+                             (is_lower(name[i - 1]) || ((is_upper(name[i - 1]) || is_digit(name[i - 1])) &&
+                                                        !rest.empty() && is_lower(rest[0]) && rest != "s"));
     if (starts_word) words += '_';
     words += name[i] == ' ' || name[i] == '-' ? '_' : name[i];
   }
@@ -145,10 +155,12 @@ bool looks_personal(std::string_view column) {
 }
 
 bool looks_like_credential(std::string_view column) {
+  if (is_secret_header(column)) return true;
   return !is_about(column) &&
          has_one_of(column,
                     "password passwd pwd passphrase secret token salt otp totp tfa mfa credentials api_key "
-                    "private_key session_key verification_key recovery_codes backup_codes security_stamp");
+                    "apikey private_key session_key verification_key recovery_codes backup_codes "
+                    "security_stamp");
 }
 
 bool holds_tables_credential(std::string_view table, std::string_view column) {

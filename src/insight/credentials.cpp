@@ -1,12 +1,25 @@
 #include "erasure/insight/credentials.hpp"
 
+#include <algorithm>
+
 #include "erasure/core/naming.hpp"
+#include "erasure/core/text.hpp"
 
 extern "C" {
 #include "utils/jsonb.h"
 }
 
 namespace erasure::insight {
+namespace {
+
+// Keys are also written as auth.token and user[password].
+std::string words_of(std::string key) {
+  std::erase(key, ']');
+  std::ranges::replace_if(key, [](char letter) { return core::contains(".:/[$", {&letter, 1}); }, '_');
+  return core::snake_case(key);
+}
+
+}  // namespace
 
 bool names_credential(std::string_view noun, std::string_view words) {
   return core::looks_like_credential(words) || core::holds_tables_credential(noun, words);
@@ -31,7 +44,7 @@ Datum without_credentials(Datum row, std::string_view noun, const std::set<std::
     JsonbValue key = item;
     const std::string name(key.val.string.val, key.val.string.len);
     const bool is_column = writer->next == nullptr;
-    if (is_column ? columns.contains(name) : !names_credential(noun, core::snake_case(name))) {
+    if (is_column ? columns.contains(name) : !names_credential(noun, words_of(name))) {
       write(WJB_KEY, &key);
       continue;
     }

@@ -135,6 +135,16 @@ def test_leaves_out_credentials_inside_documents(forum, kind):
     assert (user_row(forum)["profile"], user_row(forum)["earlier"]) == (stored, [cleaned])
 
 
+def test_leaves_out_stored_headers_and_credentials_in_any_spelling(forum):
+    harmless = {"cookie_consent": "all", "authorization_status": "granted", 'a "b".\nc': "d", "": "e"}
+    secrets = ["Authorization", "Set-Cookie", "X-Api-Key", "user[password]", "auth.token", "oauth2Token"]
+    forum.execute("ALTER TABLE users ADD request jsonb, ADD cookie text, ADD cookie_consent text")
+    forum.execute("UPDATE users SET request = %s", json.dumps(harmless | dict.fromkeys(secrets, "x")))
+    row = user_row(forum)
+    assert row["request"] == harmless
+    assert row.keys() & {"cookie", "cookie_consent"} == {"cookie_consent"}
+
+
 def test_a_tables_name_tells_a_credential_in_its_documents_too(forum):
     forum.execute("""
         CREATE TABLE api_keys (user_id int REFERENCES users ON DELETE CASCADE, hash text, data jsonb);

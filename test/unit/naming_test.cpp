@@ -11,6 +11,8 @@ TEST(Naming, ReadsEveryCaseStyle) {
   }
   EXPECT_EQ(snake_case("userIDs"), "user_ids");
   EXPECT_EQ(snake_case("IPAddress"), "ip_address");
+  EXPECT_EQ(snake_case("oauth2Token"), "oauth2_token");
+  EXPECT_EQ(snake_case("HAS_2FA"), "has_2fa");
   EXPECT_EQ(snake_case(""), "");
 }
 
@@ -48,6 +50,18 @@ TEST(Naming, MatchesWholeWordsOnly) {
     EXPECT_TRUE(looks_like_credential(name)) << name;
   }
   for (const char* name : {"token_type", "password_changed_at", "secretary"}) {
+    EXPECT_FALSE(looks_like_credential(name)) << name;
+  }
+}
+
+TEST(Naming, TellsStoredHeadersFromWordsInOtherNames) {
+  for (const char* name :
+       {"Authorization", "Proxy-Authorization", "HTTP_AUTHORIZATION", "authorizationHeader", "Cookie",
+        "Set-Cookie", "HTTP_COOKIE", "X-Api-Key", "X-API-KEY", "apikey"}) {
+    EXPECT_TRUE(looks_like_credential(snake_case(name))) << name;
+  }
+  for (const char* name : {"cookie_consent", "authorization_status", "work_authorization", "favorite_cookie",
+                           "header", "http_header"}) {
     EXPECT_FALSE(looks_like_credential(name)) << name;
   }
 }
