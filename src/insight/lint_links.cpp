@@ -18,12 +18,12 @@ bool is_address(const Candidate& link) {
 }
 
 bool crosses_array(const Candidate& link) {
-  return std::ranges::count(link.path, kEachElement) > 0;
+  return std::ranges::any_of(link.path, is_wildcard);
 }
 
 std::string json_path(const Candidate& link) {
   std::string path = "$";
-  for (const std::string& step : link.path) path += step == kEachElement ? step : ".\"" + step + "\"";
+  for (const std::string& step : link.path) path += is_wildcard(step) ? step : ".\"" + step + "\"";
   return path;
 }
 
@@ -111,8 +111,8 @@ class LinkCalls {
       }
       if (child_key_ == column_ && (column.is_array || !column.not_null))
         return {Action::detach, {}, {}, {}, {}};
-      if (!column.not_null || (is_address(link_) && !blank_for(column).empty()))
-        return assign(blank_for(column));
+      const std::string blank = blank_for(column, is_address(link_));
+      if (!column.not_null || (is_address(link_) && !blank.empty())) return assign(blank);
     }
     return {Action::block, {}, {}, {}, {}};
   }
@@ -121,20 +121,21 @@ class LinkCalls {
   std::string block_if_disputed(const Plan& plan) const {
     if (plan.root->scope != Scope::subject) return {};
     Step step = {Action::block, "disputed", {}, {}, {}};
-    step.condition.sql = "EXISTS (SELECT FROM (SELECT " + parent_key_ + " FROM " +
-                         pg::table_name(link_.parent->oid) +
-                         ") accounts(held_address) WHERE held_address = " +
-                         (link_.column->is_array ? "ANY (" + column_ + ")" : child_key_) +
-                         " GROUP BY held_address HAVING count(*) > 1)";
+    step.condition.sql =
+        "EXISTS (SELECT FROM (SELECT " + parent_key_ + " FROM " + pg::table_name(link_.parent->oid) +
+        ") accounts(held_address) WHERE held_address = " +
+        (link_.column->is_array ? "ANY (" + column_ + ") AND held_address <> ''" : child_key_) +
+        " GROUP BY held_address HAVING count(*) > 1)";
     return rule(plan, step);
   }
 
   // Only an element that is equal to the key can leave its array, so any other spelling must not pass.
   std::string block_other_spellings(const Plan& plan) const {
-    const std::string text = column_ + "::text";
-    const std::string folded_text = "lower(replace(" + text + ", ' ', ''))";
-    const LinkCalls others(link_, folded_text + "::text[]");
-    return "\n" + others.link(text + " <> " + folded_text) + others.block(plan);
+    const auto fold = [](const std::string& text) { return "lower(replace(" + text + ", ' ', ''))"; };
+    const LinkCalls others(link_, fold(column_ + "::text") + "::text[]");
+    // The array's own text would spell NULL in capitals.
+    const std::string elements = "array_to_string(" + column_ + ", '')";
+    return "\n" + others.link(elements + " <> " + fold(elements)) + others.block(plan);
   }
 
   const Candidate& link_;
@@ -155,6 +156,14 @@ Action action_for(const Linter& linter, const Plan& plan, const Candidate& link)
   return plan.table(child).root_of || child == parent ? Action::detach : Action::remove;
 }
 
+// Why rows that the link would delete may be someone else's; null if nothing says so.
+const char* doubt_about(const Linter& linter, const Plan& plan, const Candidate& link) {
+  if (!link.path.empty()) return "A document can name someone in another's row.";
+  if (is_address(link) && has_owners_address(link)) return "Another address may say whose the row is.";
+  return may_be_shared(linter, plan, *link.child, *link.column, link.parent->oid) ? kHoldsOthersRows
+                                                                                  : nullptr;
+}
+
 }  // namespace
 
 void Linter::suggest(const Candidate& link, const char* code, const std::string& reason) {
@@ -164,6 +173,7 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
   // The two differ only where the user has to say whose the rows are.
   std::string keeping = calls.link(link.condition);
   std::string deleting = keeping;
+  std::string question;
   bool leaves_data = false;
   for (const catalog::PlanPtr& plan : plans) {
     if (parent != plan->start && !plan->table(parent).deletable) continue;
@@ -176,9 +186,9 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
       // The subject's own rows still go, by their owner key.
       if (const auto owned = rows_with_another_owner(*this, *plan, link)) rules = calls.keep(*plan, *owned);
     }
-    const bool is_in_doubt =
-        action == Action::remove &&
-        (!link.path.empty() || may_be_shared(*this, *plan, *link.child, *link.column, parent));
+    const char* doubt = action == Action::remove ? doubt_about(*this, *plan, link) : nullptr;
+    const bool is_in_doubt = doubt != nullptr;
+    if (is_in_doubt) question = doubt;
     keeping += is_in_doubt ? calls.keep(*plan) : rules;
     deleting += rules;
     if (action == Action::remove && !is_in_doubt && parent == plan->start &&
@@ -196,10 +206,7 @@ void Linter::suggest(const Candidate& link, const char* code, const std::string&
                      key + (link.condition.empty() ? "" : " where " + link.condition),
                      key + " has no edge, but may refer to " + pg::table_name(parent) + ": " + reason + ".",
                      keeping};
-  if (keeping != deleting) {
-    ask_whose(finding, link.path.empty() ? kHoldsOthersRows : "A document can name someone in another's row.",
-              deleting);
-  }
+  if (keeping != deleting) ask_whose(finding, question, deleting);
   add(finding);
 }
 

@@ -48,6 +48,18 @@ std::vector<const Relation*> tables_below(const Linter& linter, const Plan& plan
   return below;
 }
 
+// "billing" for billing_email.
+std::string_view role_of(const Column& address) {
+  const std::string_view words = address.words;
+  return words.ends_with("_email") ? words.substr(0, words.rfind('_')) : words;
+}
+
+bool is_owners_address(const Column& column) {
+  return column.family == Family::text && !column.is_array &&
+         (column.words == "email" || column.words == "email_address" ||
+          (core::looks_like_email(column.words) && core::means_owner(role_of(column))));
+}
+
 bool lists_members(const Relation* table) {
   return core::contains(" member membership user ",
                         " " + table->noun.substr(table->noun.rfind('_') + 1) + " ");
@@ -61,9 +73,7 @@ std::string stem_of(const Column& column) {
 
 std::optional<std::string> rows_with_another_owner(const Linter& linter, const Plan& plan,
                                                    const Candidate& link) {
-  std::string_view role = link.column->words;
-  if (role.ends_with("_email")) role = role.substr(0, role.rfind('_'));
-  if (core::means_participant(role)) return "";
+  if (core::means_participant(role_of(*link.column))) return "";
   std::vector<std::string> tests;
   for (const Column& column : link.child->columns) {
     if (&column == link.column || !names_owner(linter, plan, *link.child, column)) continue;
@@ -73,6 +83,11 @@ std::optional<std::string> rows_with_another_owner(const Linter& linter, const P
     tests.push_back(pg::quote(column.name) + (has_sentinel ? " > 0" : " IS NOT NULL"));
   }
   return tests.empty() ? std::nullopt : std::optional(pg::join(tests, " OR "));
+}
+
+bool has_owners_address(const Candidate& link) {
+  return !is_owners_address(*link.column) && !core::means_owner(link.column->words) &&
+         std::ranges::any_of(link.child->columns, is_owners_address);
 }
 
 bool may_be_shared(const Linter& linter, const Plan& plan, const Relation& table, const Column& key,

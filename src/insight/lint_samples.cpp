@@ -91,6 +91,13 @@ std::vector<Target> targets_of(const Linter& linter, const catalog::Plan& plan) 
   return targets;
 }
 
+// Such a key needs no escapes in a path, so a link on it can be told from its text.
+bool is_readable_key(std::string_view key) {
+  constexpr std::string_view kPunctuation = "_-.$:/ ";
+  return core::is_word(key, kPunctuation) && key.find_first_not_of(kPunctuation) != std::string_view::npos &&
+         !key.starts_with("$.");
+}
+
 class TableSample {
  public:
   explicit TableSample(const Relation& table) : table_(table) {}
@@ -125,8 +132,11 @@ class TableSample {
       path.pop_back();
     } else if (value.is_object() && path.size() < kMaxPathLength) {
       for (const auto& [key, member] : value.items()) {
-        if (!core::is_word(key, "_-")) continue;
-        path.push_back(key);
+        // A link under one person's key would miss the next, and keep that key after their erasure.
+        const bool is_id =
+            core::is_uuid(key) || core::parse_integer(key) || key.find('@', 1) != std::string::npos;
+        if (!is_id && !is_readable_key(key)) continue;
+        path.push_back(is_id ? kEachMember : key);
         add_json(column, member, path, owners);
         path.pop_back();
       }
@@ -224,7 +234,7 @@ std::optional<std::string> stem_of(const Place& place) {
   std::string name = place.column->words;
   for (const std::string& step : place.path) {
     const std::string words = core::snake_case(step);
-    name = step == kEachElement ? core::singular(name) : words == "id" ? name + "_id" : words;
+    name = is_wildcard(step) ? core::singular(name) : words == "id" ? name + "_id" : words;
   }
   return core::reference_stem(name);
 }
@@ -269,16 +279,32 @@ std::unordered_map<std::string, std::string> look_up(const Target& target,
   return found;
 }
 
+// The JSON keys in an expression's literals, which are written as 'a', '{a,b}' or '$."a"[*]."b"'.
+std::vector<std::string> keys_in(const std::string& expression) {
+  std::vector<std::string> keys;
+  for (size_t at = 0; (at = expression.find_first_of("'\"", at)) != std::string::npos;) {
+    const size_t end = std::min(expression.find(expression[at], at + 1), expression.size());
+    const std::string text = expression.substr(at + 1, end - at - 1);
+    const bool is_literal = expression[at] == '\'';
+    at = end + 1;
+    if (!is_literal) continue;
+    const bool is_path = text.starts_with("$.") || text.starts_with("$[");
+    std::string list = is_path ? text.substr(1, text.find('?') - 1) : text;
+    std::ranges::replace_if(list, [](char letter) { return core::contains("{}\"", {&letter, 1}); }, ',');
+    for (const std::string_view key : core::split(list, ',')) {
+      if (is_readable_key(key)) keys.emplace_back(key);
+    }
+  }
+  return keys;
+}
+
 bool is_linked(const catalog::Plan& plan, const Place& place) {
+  std::vector<std::string> keys = place.path;
+  const bool has_many = std::erase_if(keys, is_wildcard) > 0;
   return std::ranges::any_of(plan.table(place.table->oid).references, [&](int id) {
     const catalog::Edge& edge = plan.edges[id];
-    std::string names = edge.child.text;
-    std::ranges::replace_if(names, [](char letter) { return !core::is_word({&letter, 1}, "_-"); }, ' ');
-    return std::ranges::count(edge.child.columns, place.column->name) > 0 &&
-           std::ranges::all_of(place.path, [&](const std::string& step) {
-             return step == kEachElement ? edge.is_array()
-                                         : core::contains(" " + names + " ", " " + step + " ");
-           });
+    return std::ranges::count(edge.child.columns, place.column->name) > 0 && (!has_many || edge.is_array()) &&
+           (place.path.empty() || keys_in(edge.child.text) == keys);
   });
 }
 

@@ -99,8 +99,9 @@ Action Linter::suitable_action(const Plan& plan, Oid child, const Column* column
   }
   if (plan.root->scope == Scope::subject && core::means_owner(stem) && stands_for_person(plan, parent))
     return Action::remove;
+  // A mention in an array makes nobody the owner.
   const bool has_owner = std::ranges::any_of(plan.table(child).references, [&](int id) {
-    return plan.table(plan.edges[id].parent.table).root_of.has_value();
+    return plan.table(plan.edges[id].parent.table).root_of && !plan.edges[id].is_array();
   });
   return named_plainly && !has_owner && child != parent ? Action::remove : Action::detach;
 }
@@ -110,8 +111,13 @@ const Column* only_column(const Linter& linter, const catalog::Edge& edge) {
   return child != nullptr && edge.child.terms.size() == 1 ? child->find(edge.child.terms[0].column) : nullptr;
 }
 
-std::string blank_for(const Column& column) {
+std::string blank_for(const Column& column, bool holds_address) {
   if (!column.not_null) return "NULL";
+  // A check or a domain may demand the form of an address. This one has 51 characters.
+  if ((holds_address || core::looks_like_email(column.words)) && column.family == Family::text &&
+      !column.is_array && (column.length < 0 || column.length >= 51)) {
+    return "gen_random_uuid()::text || '@erased.invalid'";
+  }
   if (column.in_unique_key) {
     const bool fits_uuid =
         column.family == Family::text && !column.is_array && (column.length < 0 || column.length >= 12);

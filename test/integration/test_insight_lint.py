@@ -161,7 +161,7 @@ def test_another_persons_row_loses_an_address_and_stays(app, owner, guest):
     follow(app)
     assert app.count("erasure.export_subject('sub_00001') WHERE relation = 'orders'::regclass") == 2
     app.execute(ERASE)
-    assert app.rows("TABLE orders") == [(2, "")]
+    assert app.rows("SELECT user_id, split_part(contact, '@', 2) FROM orders") == [(2, "erased.invalid")]
     assert app.rows("TABLE claims") == [(2, None)]
     assert app.rows("TABLE products") == [(None, None)]
 

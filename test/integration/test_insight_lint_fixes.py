@@ -64,6 +64,56 @@ def test_an_array_that_spells_the_address_otherwise_blocks(app):
     assert sorted(app.column("TABLE lists")) == [[], ["Person2@x.test"], ["person2@x.test"]]
 
 
+@pytest.mark.parametrize("nobody", [None, ""])
+def test_an_element_that_names_nobody_does_not_block(app, nobody):
+    app.execute("ALTER TABLE users DROP CONSTRAINT users_email_key; UPDATE users SET email = '' WHERE id > 3")
+    app.execute("CREATE TABLE lists (members text[])")
+    app.execute("INSERT INTO lists VALUES (%s)", ["person1@x.test", nobody])
+    follow(app)
+    app.execute(ERASE)
+    assert app.value("TABLE lists") == [nobody]
+
+
+@pytest.mark.parametrize("kind", ["address NOT NULL", "varchar(80) NOT NULL UNIQUE CHECK (contact ~ '@')"])
+def test_a_required_address_is_replaced_by_one_that_passes_checks(app, kind):
+    app.execute(rf"""
+        CREATE DOMAIN address AS text CHECK (VALUE ~ '^[a-z0-9-]+@[a-z]+\.[a-z]+$');
+        CREATE TABLE orders (user_id int NOT NULL, contact {kind});
+        INSERT INTO orders VALUES (2, 'person1@x.test')""")
+    follow(app)
+    app.execute(ERASE)
+    assert app.value("SELECT contact FROM orders").endswith("@erased.invalid")
+
+
+def test_a_tombstones_required_address_passes_checks(app):
+    app.execute("""
+        ALTER TABLE users ALTER email SET NOT NULL, ADD CHECK (email ~ '@');
+        SELECT erasure.set_rule('subject', 'users', NULL, 'anonymize', 'uid = NULL')""")
+    follow(app)
+    app.execute(ERASE)
+    assert app.value("SELECT email FROM users WHERE id = 1").endswith("@erased.invalid")
+
+
+@pytest.mark.parametrize("owner", ["email", "owner_email", '"userEmail"'])
+def test_a_row_that_another_address_may_own_is_a_question(app, owner):
+    app.execute(f"""
+        CREATE TABLE waitlist ({owner} text, referrer_email text);
+        INSERT INTO waitlist VALUES ('person1@x.test', 'person2@x.test'), ('person3@x.test', 'person1@x.test')""")
+    assert run_as_given(app) == {"missing_link waitlist (referrer_email)"}
+    follow(app, STAY)
+    app.execute(ERASE)
+    assert app.rows("TABLE waitlist") == [("person3@x.test", None)]
+
+
+def test_mail_goes_with_its_sender_and_with_its_recipient(app):
+    app.execute("""
+        CREATE TABLE mail (sender_email text, recipient_email text);
+        INSERT INTO mail VALUES ('person1@x.test', 'person2@x.test'), ('person3@x.test', 'person1@x.test')""")
+    follow(app)
+    app.execute(ERASE)
+    assert app.count("mail") == 0
+
+
 @pytest.mark.parametrize("kind", ["json", "jsonb"])
 def test_a_document_that_names_the_person_stays_until_told_otherwise(app, kind):
     app.execute(f"""
@@ -205,3 +255,48 @@ def test_a_link_on_one_field_hides_no_other(app):
         INSERT INTO mail VALUES ('{"reply_to": ["person3@x.test"]}');
         SELECT erasure.link('mail', $$body ->> 'reply_to'$$, 'users', 'email')""")
     assert findings(app, "missing_link") == {"mail (body ->> 'to')", 'mail (body $."reply_to"[*])'}
+
+
+@pytest.mark.parametrize("key", ["body -> 'by' ->> 'email'", "body #>> '{by,email}'"])
+def test_a_link_on_a_nested_field_hides_none_of_its_name_above(app, key):
+    app.execute("""
+        CREATE TABLE mail AS
+        SELECT jsonb_build_object('email', email, 'text', email, 'by', jsonb_build_object('email', email)) AS body
+        FROM users""")
+    app.execute("SELECT erasure.link('mail', %s, 'users', 'email')", key)
+    assert findings(app, "missing_link") == {"mail (body ->> 'email')", "mail (body ->> 'text')"}
+
+
+@pytest.mark.parametrize("key", ["$email", "user.email", "Your address", "https://x.test/email"])
+@pytest.mark.parametrize(("in_array", "choice"), [(False, STAY), (True, GO)])
+def test_finds_a_field_with_punctuation_in_its_name(app, key, in_array, choice):
+    field = {key: "person1@x.test"}
+    app.execute("""CREATE TABLE events ("it's" jsonb)""")
+    app.execute("INSERT INTO events VALUES (%s)", json.dumps([field] if in_array else field))
+    follow(app, choice)
+    app.execute(ERASE)
+    assert app.column("TABLE events") == ([] if in_array else [{}])
+
+
+@pytest.mark.parametrize("key", ["uid", "id", "email"])
+def test_an_object_keyed_by_people_gets_one_link_that_names_none(app, key):
+    room = (
+        f"SELECT id, jsonb_build_object('seen', jsonb_build_object({key}, jsonb_build_object('by', email)))"
+    )
+    app.execute(f"CREATE TABLE rooms (n, state) AS {room} FROM users WHERE id > 3")
+    assert findings(app, "missing_link") == {'rooms (state $."seen".*."by")'}
+    follow(app, GO)
+    app.execute(f"INSERT INTO rooms {room} FROM users WHERE id = 1")
+    app.execute(ERASE)
+    assert app.column("SELECT n FROM rooms ORDER BY n") == [4, 5]
+
+
+def test_a_mention_does_not_keep_a_profiles_rows(app):
+    app.execute("""
+        CREATE TABLE profiles (id int PRIMARY KEY REFERENCES users);
+        CREATE TABLE messages (profile_id int REFERENCES profiles, meta jsonb);
+        INSERT INTO profiles VALUES (1), (2);
+        INSERT INTO messages VALUES (1, NULL), (2, '{"mentions": ["sub_00003", "sub_00004"]}')""")
+    follow(app, STAY)
+    app.execute(ERASE)
+    assert app.column("SELECT profile_id FROM messages") == [2]

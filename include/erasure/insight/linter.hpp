@@ -17,8 +17,13 @@ namespace erasure::insight {
 // How many rows of a table tell how its addresses are spelled.
 constexpr int kSpellingSampleRows = 1000;
 
-// In a path, the step into an array.
+// In a path, the steps into an array, and into an object whose keys are ids.
 constexpr const char* kEachElement = "[*]";
+constexpr const char* kEachMember = ".*";
+
+inline bool is_wildcard(const std::string& step) {
+  return step == kEachElement || step == kEachMember;
+}
 
 constexpr const char* kHoldsOthersRows = "Other people's rows may hang below these.";
 
@@ -67,7 +72,7 @@ class Linter {
 const Column* only_column(const Linter& linter, const catalog::Edge& edge);
 
 // An expression that the column can take in any number of rows; empty if there is no sure one.
-std::string blank_for(const Column& column);
+std::string blank_for(const Column& column, bool holds_address = false);
 
 // Whether the column is the id of a pair like owner_type and owner_id.
 bool has_type_column(const Relation& table, const Column& id);
@@ -79,6 +84,9 @@ std::string stem_of(const Column& column);
 // It is empty for all rows, and absent for none.
 std::optional<std::string> rows_with_another_owner(const Linter& linter, const catalog::Plan& plan,
                                                    const Candidate& link);
+
+// Whether another address may say whose the row is, as email does beside referrer_email.
+bool has_owners_address(const Candidate& link);
 
 // Whether the key names a person who may only be in charge of a row, such as a team or a bucket, that
 // holds other people's rows.
