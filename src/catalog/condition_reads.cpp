@@ -13,7 +13,7 @@ namespace erasure::catalog {
 namespace {
 
 void add_reads(const Plan& plan, Oid table, const Fragment& condition, std::unordered_set<Oid>& tables) {
-  if (condition.empty()) return;
+  if (!condition.may_read_tables) return;
   const pg::ScratchMemory scratch;
   const pg::LatestSnapshot snapshot;
   const pg::AsRole role(owner_of(table), SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
@@ -39,13 +39,18 @@ void add_reads(const Plan& plan, Oid table, const Fragment& condition, std::unor
 
 }  // namespace
 
+std::unordered_set<Oid> tables_read_by_conditions(const Plan& plan, const Edge& edge) {
+  std::unordered_set<Oid> tables;
+  add_reads(plan, edge.child.table, edge.condition, tables);
+  for (const Step& step : edge.steps) add_reads(plan, edge.child.table, step.condition, tables);
+  for (const Step& step : edge.orphan_rules) add_reads(plan, edge.child.table, step.condition, tables);
+  return tables;
+}
+
 std::unordered_set<Oid> tables_read_by_conditions(const Plan& plan) {
   std::unordered_set<Oid> tables;
   for (const Edge& edge : plan.edges) {
-    if (!plan.table(edge.parent.table).deletable) continue;
-    add_reads(plan, edge.child.table, edge.condition, tables);
-    for (const Step& step : edge.steps) add_reads(plan, edge.child.table, step.condition, tables);
-    for (const Step& step : edge.orphan_rules) add_reads(plan, edge.child.table, step.condition, tables);
+    if (plan.table(edge.parent.table).deletable) tables.merge(tables_read_by_conditions(plan, edge));
   }
   return tables;
 }

@@ -235,6 +235,8 @@ Fragment parse_condition(Oid table, const std::string& text, const std::string& 
   const Query* query =
       analyze("SELECT FROM " + from_item(table) + " WHERE " + condition.sql, "a condition", text);
   add_columns_read(table, query->jointree->quals, condition.columns);
+  condition.may_read_tables =
+      query->hasSubLinks || pg::call(contain_mutable_functions, query->jointree->quals);
   return condition;
 }
 

@@ -1,3 +1,4 @@
+#include <map>
 #include <set>
 
 #include "erasure/catalog/edges.hpp"
@@ -78,14 +79,6 @@ Comparison compare(const Term& child, const Term& parent) {
       has_own_string_equality(child_type) && is_string(parent.type) && !has_own_string_equality(parent.type);
   comparison.collation = comparison_collation(child.collation, parent.collation);
   return comparison;
-}
-
-// A query on an inheritance parent reads its children too, so a link on it or to it covers them.
-std::vector<Oid> heirs_of(Oid table) {
-  std::vector<Oid> heirs;
-  if (!is_partitioned(table)) heirs = descendants(table, NoLock);
-  std::erase_if(heirs, std::not_fn(is_users_table));
-  return heirs;
 }
 
 // One table that does not fit stops erasures, and leaves the others their edges and guards.
@@ -233,6 +226,13 @@ void add_link(Plan& plan, const LinkEntry& link) {
 
 }  // namespace
 
+std::vector<Oid> heirs_of(Oid table) {
+  std::vector<Oid> heirs;
+  if (!is_partitioned(table)) heirs = descendants(table, NoLock);
+  std::erase_if(heirs, std::not_fn(is_users_table));
+  return heirs;
+}
+
 Resolved resolve_link(const LinkEntry& link, const Plan& plan) {
   const Key parent = parse_key(link.parent.resolve(), link.parent_key, link.search_path);
   Resolved found = link.by_name ? resolve_by_name(link, parent, plan) : resolve_children(link, parent);
@@ -299,6 +299,25 @@ void add_links(Plan& plan, bool is_outline) {
     if (is_outline && !problem.empty() && plan.edges.size() == known)
       pg::trial([&] { add_link(plan, remains_of(link)); });
   }
+  std::map<Oid, std::vector<Edge*>> links_by_child;
+  for (Edge& edge : plan.edges) {
+    if (edge.is_foreign_key()) continue;
+    for (Edge* other : links_by_child[edge.child.table]) {
+      if (name_the_same_values(edge, *other)) edge.parent_is_unique = other->parent_is_unique = false;
+    }
+    links_by_child[edge.child.table].push_back(&edge);
+  }
+}
+
+bool name_the_same_values(const Edge& link, const Edge& other) {
+  if (other.is_foreign_key() || other.child.text != link.child.text) return false;
+  const Oid type = link.parent.terms[0].type;
+  const Oid other_type = other.parent.terms[0].type;
+  if (other.declared_parent == link.declared_parent)
+    return other.parent.text == link.parent.text && type == other_type;
+  // Primary keys of two tables are told apart by a condition, or by their form.
+  return (link.skips_blanks || other.skips_blanks) && other.condition.sql == link.condition.sql &&
+         is_string(type) && is_string(other_type) && type != NAMEOID && other_type != NAMEOID;
 }
 
 void add_inheritors_of_root(Plan& plan) {

@@ -27,7 +27,9 @@ void list_tables(Plan& plan) {
   if (OidIsValid(plan.start)) table(plan.start);
   for (const Scope scope : {Scope::workspace, Scope::subject}) {
     const auto root = find_root(scope);
-    if (root && OidIsValid(root->table)) table(root->table).root_of = scope;
+    if (!root || !OidIsValid(root->table)) continue;
+    table(root->table).root_of = scope;
+    for (const Oid heir : heirs_of(root->table)) table(heir).inherits_from_root = true;
   }
   if (plan.root && OidIsValid(plan.start)) table(plan.start).root_of = plan.root->scope;
 }
@@ -109,6 +111,24 @@ size_t fingerprint_of(const Plan& plan) {
   return std::hash<std::string>{}(text + pg::join(plan.problems));
 }
 
+// Rows that an erasure would keep when their link's parent goes are kept by any other deletion too.
+void adopt_rules_of_links(Plan& plan) {
+  if (std::ranges::all_of(plan.edges, &Edge::is_foreign_key)) return;
+  for (const Scope scope : {Scope::workspace, Scope::subject}) {
+    if (!find_root(scope)) continue;
+    const PlanPtr ruled = usable_plan(scope);
+    for (const Edge& link : ruled->edges) {
+      if (link.is_foreign_key() || std::ranges::all_of(link.steps, &Step::deletes)) continue;
+      for (const int id : plan.table(link.child.table).references) {
+        Edge& edge = plan.edges[id];
+        if (edge.origin == link.origin && edge.parent.table == link.parent.table &&
+            edge.child.text == link.child.text)
+          edge.steps = link.steps;
+      }
+    }
+  }
+}
+
 PlanPtr build(Plan plan, const std::vector<RuleEntry>& rules, bool with_fragments) {
   const pg::ScratchMemory scratch;
   add_foreign_keys(plan);
@@ -117,6 +137,7 @@ PlanPtr build(Plan plan, const std::vector<RuleEntry>& rules, bool with_fragment
   list_tables(plan);
   add_default_steps(plan);
   add_rules(plan, rules, with_fragments);
+  if (!plan.root && OidIsValid(plan.start)) adopt_rules_of_links(plan);
   if (!with_fragments) keep_stale_tombstone(plan, rules);
   mark_reach(plan);
   const std::vector<Claim> claims = plan.root ? read_claims(plan.root->scope) : std::vector<Claim>();
@@ -154,6 +175,11 @@ bool Edge::may(Action action) const {
   return std::ranges::find(steps, action, &Step::action) != steps.end();
 }
 
+bool Edge::may_read_tables() const {
+  return condition.may_read_tables ||
+         std::ranges::any_of(steps, [](const Step& step) { return step.condition.may_read_tables; });
+}
+
 std::string Edge::describe() const {
   return pg::table_name(child.table) + " (" + child.text + (is_foreign_key() ? ") -> " : ") ~> ") +
          pg::table_name(parent.table);
@@ -173,6 +199,15 @@ void add_problem(Plan& plan, const std::string& entry_id, const std::string& pro
 
 bool may_orphan(const Plan& plan, const Edge& edge) {
   return !edge.orphan_rules.empty() && plan.table(edge.child.table).reached;
+}
+
+bool reaches_further_rows(const Plan& plan, Oid root) {
+  const Table& table = plan.table(root);
+  const auto deletes = [&](int id) {
+    return plan.edges[id].may(Action::remove) && plan.table(plan.edges[id].parent.table).deletable;
+  };
+  const auto orphans = [&](int id) { return may_orphan(plan, plan.edges[id]); };
+  return std::ranges::any_of(table.references, deletes) || std::ranges::any_of(table.referrers, orphans);
 }
 
 void index_plan(Plan& plan) {

@@ -11,9 +11,13 @@ extern "C" {
 namespace erasure::catalog {
 namespace {
 
+bool leads_to_heir_of_root(const Plan& plan, const Edge& edge) {
+  return plan.table(edge.child.table).inherits_from_root && edge.origin != Origin::inheritance;
+}
+
 Action default_action(const Plan& plan, const Edge& edge) {
   // A root row goes only by its own erasure, or by a rule that says so.
-  const bool holds_roots = plan.table(edge.child.table).root_of.has_value();
+  const bool holds_roots = plan.table(edge.child.table).root_of || leads_to_heir_of_root(plan, edge);
   if (!holds_roots && edge.parent.table == plan.start && &edge == edge_of_subs(plan)) return Action::remove;
   switch (edge.on_delete) {
     case FKCONSTR_ACTION_SETNULL:
@@ -79,6 +83,8 @@ void add_rule(Plan& plan, const RuleEntry& rule, bool with_fragments) {
     Step step = with_fragments ? make_step(rule, edge.child.table)
                                : Step{parse_action(rule.action), rule.name, {}, {}, {}};
     if (with_fragments && step.action == Action::detach) check_detach(edge, step);
+    // Further root rows are fenced as they leave the root's own table, which these never were in.
+    if (step.deletes() && leads_to_heir_of_root(plan, edge)) step.action = Action::block;
     if (step.action == Action::remove_orphan) {
       edge.orphan_rules.push_back(std::move(step));
     } else if (!rule.condition.empty()) {

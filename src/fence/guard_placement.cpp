@@ -39,6 +39,12 @@ void add_leaves(Oid table, std::set<Oid>& leaves) {
   }
 }
 
+// With a row trigger on UPDATE or DELETE, postgres_fdw sends each row's change by its ctid. In a remote table
+// that is partitioned, that also changes the row with the same ctid in every other partition.
+bool takes_only_insert_guard(Oid table) {
+  return pg::call(get_rel_relkind, table) == RELKIND_FOREIGN_TABLE;
+}
+
 struct Survey {
   bool lacks_guard(Oid table) const {
     const auto guard = placed.find(table);
@@ -78,6 +84,7 @@ Survey survey() {
     add_leaves(row[0].oid(), found.deleting);
     for (const Oid heir : catalog::descendants(row[0].oid(), NoLock)) add_leaves(heir, found.deleting);
   }
+  std::erase_if(found.deleting, takes_only_insert_guard);
   found.wanted.insert(found.deleting.begin(), found.deleting.end());
   // So that ensure_guards hears of a guard that is dropped.
   for (const Oid table : found.wanted) catalog::watch(table);
@@ -87,6 +94,7 @@ Survey survey() {
 
 // Its lock waits for the writers that are under way without a guard.
 void add_guard(Oid table, bool sees_deletes) {
+  const int on_update = takes_only_insert_guard(table) ? 0 : TRIGGER_TYPE_UPDATE;
   const int on_delete = sees_deletes ? TRIGGER_TYPE_DELETE : 0;
   const Oid function = pg::find_function("erasure.guard_row()");
   const pg::AsRole role(pg::extension_role());
@@ -98,7 +106,7 @@ void add_guard(Oid table, bool sees_deletes) {
     statement->replace = true;
     statement->row = true;
     statement->timing = TRIGGER_TYPE_AFTER;
-    statement->events = static_cast<int16>(TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | on_delete);
+    statement->events = static_cast<int16>(TRIGGER_TYPE_INSERT | on_update | on_delete);
     const ObjectAddress trigger =
         CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, function,
                               InvalidOid, nullptr, false, false, TRIGGER_FIRES_ALWAYS);

@@ -68,6 +68,12 @@ void refuse_if_held(const Key& key) {
   if (const auto reason = hold_reason(key)) pg::refuse(pg::kBlocked, *reason, kHoldHint);
 }
 
+std::string holds_in_force() {
+  return pg::query("SELECT count(*) || ' ' || max(placed_at) FROM erasure.holds WHERE released_at IS NULL")
+      .scalar()
+      .text();
+}
+
 std::map<jobs::OperationId, std::string> halted_operations() {
   std::map<jobs::OperationId, std::string> reasons;
   for (const pg::Row& row :

@@ -159,9 +159,7 @@ sweep::Tap require_own_referrer(sweep::Tap& parents, const catalog::Edge& edge) 
 // Rows under a value that two people hold could be either's, until a rule on the link says whose.
 void refuse_if_disputed(const sweep::Report& report) {
   for (const sweep::Blocker& blocker : report.blockers) {
-    if (blocker.edge < 0) continue;
-    const catalog::Edge& edge = report.plan->edges[blocker.edge];
-    if (!edge.parent_is_unique && blocker.fix == catalog::set_rule_call(*report.plan, edge, Action::remove))
+    if (blocker.cause == sweep::Blocker::Cause::shared_value)
       pg::refuse(pg::kBlocked, blocker.reason, blocker.fix);
   }
 }

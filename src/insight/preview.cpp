@@ -146,7 +146,9 @@ std::vector<PlanLine> preview(Scope scope, const std::string& key) {
         {count.table, via(*report.plan, count.edge), name_of(count.action), count.rows, count.legal_basis});
   }
   for (const sweep::Blocker& blocker : report.blockers) {
-    lines.push_back({blocker.table, via(*report.plan, blocker.edge), name_of(blocker.action), blocker.rows,
+    const Action action =
+        blocker.cause == sweep::Blocker::Cause::undecided ? Action::undecided : Action::block;
+    lines.push_back({blocker.table, via(*report.plan, blocker.edge), name_of(action), blocker.rows,
                      blocker.reason, blocker.fix});
   }
   add_holds(names, lines);

@@ -14,6 +14,7 @@ extern "C" {
 #include "catalog/pg_inherits_d.h"
 #include "catalog/pg_trigger_d.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -23,8 +24,9 @@ namespace erasure::operations {
 namespace {
 
 LostKeys* listener = nullptr;
-// The hook stays, because a library that is loaded later may chain to it.
+// The hooks stay, because a library that is loaded later may chain to them.
 bool is_hooked = false;
+ExecutorEnd_hook_type next_end = nullptr;
 object_access_hook_type next_hook = nullptr;
 
 bool holds_rows(Oid relation) {
@@ -52,7 +54,9 @@ LostKeys::LostKeys(const Participants& setup, Sink sink, ChunkSink chunk_sink)
       outer_(std::exchange(listener, this)) {
   for (const ScopeParticipants& scope : setup_.scopes) {
     for_each_keys_store(scope, [](const auto&... /*store*/) {
-      if (!std::exchange(is_hooked, true)) next_hook = std::exchange(object_access_hook, on_access);
+      if (std::exchange(is_hooked, true)) return;
+      next_hook = std::exchange(object_access_hook, on_access);
+      next_end = std::exchange(ExecutorEnd_hook, on_statement_end);
     });
   }
 }
@@ -68,7 +72,21 @@ void LostKeys::on_trigger(FunctionCallInfo call) {
                  TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newslot : nullptr);
 }
 
-// Called by the server, and left by its errors: nothing here has a destructor.
+// Both hooks are called by the server, and left by its errors: nothing in them has a destructor.
+void LostKeys::on_statement_end(QueryDesc* query) {
+  EState* state = query->estate;
+  // Only the sweep's own statements leave their triggers in the queue.
+  const bool may_lose_keys =
+      listener != nullptr && (state->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) == 0 &&
+      (query->plannedstmt->hasModifyingCTE || (query->operation != CMD_INSERT && state->es_processed > 0));
+  for (int i = 0; may_lose_keys && i < list_length(state->es_opened_result_relations); ++i) {
+    const auto* target = static_cast<ResultRelInfo*>(list_nth(state->es_opened_result_relations, i));
+    if (target->ri_FdwRoutine != nullptr)
+      pg::entry([&] { listener->refuse_foreign_change(RelationGetRelid(target->ri_RelationDesc)); });
+  }
+  (next_end != nullptr ? next_end : standard_ExecutorEnd)(query);
+}
+
 void LostKeys::on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (next_hook != nullptr) next_hook(access, catalog, object, column, argument);
   if (listener == nullptr) return;
@@ -182,6 +200,15 @@ void LostKeys::refuse_if_detached() const {
                    pg::table_name(former) + ", whose rows name the objects of a store resource.",
                "Have it drop the table, or attach it again, in the same call.");
   }
+}
+
+void LostKeys::refuse_foreign_change(Oid table) const {
+  for_each_store_on(catalog::whole_table(table), [&](const auto&... /*store*/) {
+    pg::refuse(pg::kBlocked,
+               "A function or a trigger changes foreign table " + pg::table_name(table) +
+                   ", whose rows name the objects of a store resource.",
+               "Leave that table's rows to the erasure.");
+  });
 }
 
 void LostKeys::refuse_if_guard_is_off(Oid trigger) const {

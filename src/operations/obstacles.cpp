@@ -40,24 +40,33 @@ void refuse_if_objects_orphaned(const sweep::Goal& goal, const ScopeParticipants
                       });
 }
 
+}  // namespace
+
+void refuse_if_purge_function_skipped(const ScopeParticipants& workspaces) {
+  const Participant* participant = first_with_purge_function(workspaces);
+  if (participant == nullptr) return;
+  pg::refuse(pg::kBlocked,
+             "A rule would delete a row of " + pg::table_name(catalog::usable_root(Scope::workspace)->table) +
+                 " before the purge function of participant \"" + participant->name + "\" has run.",
+             "Call erasure.delete_workspace for it first.");
+}
+
 // Batches go children first, so by the time that they meet a further root row, its own rows are gone.
-// Finding such rows takes a whole walk, which is made only if one of them could be in the way.
-void refuse_if_further_root_blocks(const Run& run, const Participants& setup) {
+// Finding such rows takes a walk, which is made only if one of them could be in the way.
+void refuse_if_further_root_blocks(const Run& run) {
+  if (run.kind != RunKind::remove || !run.root_key) return;
+  const auto setup = participants();
   const catalog::PlanPtr plan = catalog::usable_plan(run.scope);
   std::vector<sweep::Tap> taps;
   std::vector<fence::Key> to_check;
   for (const Scope scope : {Scope::subject, Scope::workspace}) {
     const auto root = catalog::find_root(scope);
-    if (!root || std::ranges::none_of(plan->table(root->table).references, [&](int id) {
-          return plan->edges[id].may(Action::remove) && plan->table(plan->edges[id].parent.table).deletable;
-        })) {
-      continue;
-    }
-    if (scope == Scope::workspace && first_with_purge_function(setup.of(scope)) != nullptr) {
+    if (!root || !catalog::reaches_further_rows(*plan, root->table)) continue;
+    if (scope == Scope::workspace && first_with_purge_function(setup->of(scope)) != nullptr) {
       taps.push_back(root_values_tap(scope, [&](const net::ColumnValues& row) {
         const std::string& key_column = catalog::usable_root(Scope::workspace)->key.terms[0].column;
         if (run.scope == Scope::workspace && row.at(key_column) == run.root_key) return;
-        refuse_if_purge_function_skipped(setup.of(Scope::workspace));
+        refuse_if_purge_function_skipped(setup->of(Scope::workspace));
       }));
     }
     if (pg::query("SELECT FROM erasure.holds WHERE scope = $1 AND released_at IS NULL LIMIT 1",
@@ -73,19 +82,8 @@ void refuse_if_further_root_blocks(const Run& run, const Participants& setup) {
                     }});
   }
   if (taps.empty()) return;
-  sweep::dry_run(run.scope, run.root_key.value_or(""), taps);
+  sweep::read_doomed_rows(goal_of(run, *setup), taps);
   for (const fence::Key& key : to_check) fence::refuse_if_held(key);
-}
-
-}  // namespace
-
-void refuse_if_purge_function_skipped(const ScopeParticipants& workspaces) {
-  const Participant* participant = first_with_purge_function(workspaces);
-  if (participant == nullptr) return;
-  pg::refuse(pg::kBlocked,
-             "A rule would delete a row of " + pg::table_name(catalog::usable_root(Scope::workspace)->table) +
-                 " before the purge function of participant \"" + participant->name + "\" has run.",
-             "Call erasure.delete_workspace for it first.");
 }
 
 void refuse_if_blocked(const Run& run) {
@@ -100,7 +98,7 @@ void refuse_if_blocked(const Run& run) {
   }
   const std::vector<sweep::Blocker> blockers = sweep::find_blockers(goal);
   if (!blockers.empty()) sweep::raise_blocked(blockers);
-  if (run.kind == RunKind::remove) refuse_if_further_root_blocks(run, *setup);
+  refuse_if_further_root_blocks(run);
 }
 
 }  // namespace erasure::operations

@@ -101,7 +101,13 @@ class Runner : public jobs::Resumable {
       return StepResult::more();
     }
     refuse_if_held();
-    if (run_.phase == Phase::accepted) refuse_if_blocked(run_);
+    const std::string holds = fence::holds_in_force();
+    if (run_.phase == Phase::accepted) {
+      refuse_if_blocked(run_);
+    } else if (!holds.empty() && holds != holds_passed_) {
+      refuse_if_further_root_blocks(run_);
+    }
+    holds_passed_ = holds;
     run_.phase = Phase::under_way;
     if (!steps_ || !steps_->is_current()) steps_.emplace(run_);
 
@@ -173,7 +179,8 @@ class Runner : public jobs::Resumable {
   StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
     // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
     sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
-    if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep)) {
+    if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep) ||
+        goal.is_partial != goal_.is_partial) {
       goal_ = std::move(goal);
       purge_.emplace(goal_);
     }
@@ -226,6 +233,7 @@ class Runner : public jobs::Resumable {
   Phase saved_phase_;
   std::optional<Steps> steps_;
   sweep::Goal goal_;
+  std::string holds_passed_;
   bool is_sweeping_ = false;
   bool is_searching_ = false;
   std::optional<sweep::Purge> purge_;

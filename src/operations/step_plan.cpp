@@ -67,6 +67,7 @@ class Planner {
       for (const StoreResource& store : participant.stores) add_store(participant, store);
       for (const TableResource& table : participant.tables) add_table(participant, table);
     }
+    if (run_.kind == RunKind::reset) widen_last_table();
     if (run_.kind != RunKind::remove) return;
     if (run_.root_key) {
       const std::string root = pg::table_name(plan_->start);
@@ -78,6 +79,12 @@ class Planner {
                         .table = plan_->start});
     }
     add_retained();
+  }
+
+  // Earlier steps leave it the rows that had to wait, and triggers may have filled their tables again.
+  void widen_last_table() {
+    const auto last = std::ranges::find(steps_.rbegin(), steps_.rend(), Work::rows, &Step::work);
+    if (last != steps_.rend()) last->clear.clear();
   }
 
   bool is_kept(const Resource& resource) const {
@@ -218,6 +225,7 @@ sweep::Goal goal_of(const Run& run, const Participants& setup, std::vector<sweep
   goal.key = run.root_key.value_or("");
   const bool whole = clear.empty();
   goal.clear = std::move(clear);
+  goal.is_partial = !whole;
   if (run.kind != RunKind::reset) return goal;
   for (const Participant& participant : setup.of(run.scope).in_order) {
     for (const TableResource& table : participant.tables) {

@@ -27,7 +27,7 @@ std::vector<const catalog::Edge*> other_owner_edges(const catalog::Plan& plan, c
   const Oid table = step.action == catalog::Action::remove_orphan ? via.parent.table : via.child.table;
   // A rule on a row's own edge to the root decides for a row that names two workspaces.
   if (!plan.root || plan.root->scope != catalog::Scope::workspace || table == plan.start ||
-      (!step.rule.empty() && via.parent.table == plan.start)) {
+      via.origin == catalog::Origin::inheritance || (!step.rule.empty() && via.parent.table == plan.start)) {
     return {};
   }
   std::vector<const catalog::Edge*> edges;

@@ -66,22 +66,26 @@ std::string array_match_sql(const catalog::Test& test, const std::string& values
 
 }  // namespace
 
+std::string address_sql(const RowIds& ids, Statement& statement) {
+  std::vector<ItemPointerData> pointers(ids.size());
+  std::vector<Datum> addresses(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    pointers[i] = item_pointer(ids[i]);
+    addresses[i] = PointerGetDatum(&pointers[i]);
+  }
+  return "ctid OPERATOR(pg_catalog.=) ANY (" +
+         statement.add({TIDARRAYOID, make_array(TIDOID, std::move(addresses))}) + ")";
+}
+
 Selection select_rows(const Rows& rows, bool through_parent) {
   const OpenTable& table = *rows.table;
   if (rows.is_remote()) return {catalog::from_item(table.oid), rows.where};
 
-  std::vector<ItemPointerData> pointers(rows.ids.size());
-  std::vector<Datum> addresses(rows.ids.size());
-  for (size_t i = 0; i < rows.ids.size(); ++i) {
-    pointers[i] = item_pointer(rows.ids[i]);
-    addresses[i] = PointerGetDatum(&pointers[i]);
-  }
   Selection selection;
   Statement& where = selection.where;
   where.access = Access::by_address;
   where.role = table.owner();
-  where.sql = "ctid OPERATOR(pg_catalog.=) ANY (" +
-              where.add({TIDARRAYOID, make_array(TIDOID, std::move(addresses))}) + ")";
+  where.sql = address_sql(rows.ids, where);
 
   const Oid leaf = RelationGetRelid(rows.leaf);
   // The table's owner wrote the fragments, and reaches another's partition only through the table.

@@ -15,12 +15,6 @@ constexpr size_t kMostLevels = 32;
 // 16 MB. More than that are listed in several passes, in address order.
 constexpr size_t kMostCandidates = size_t{1} << 21U;
 
-// A person's subs go in the same slice as the person, or they could not be fenced.
-bool holds_subs(const Edge& edge) {
-  const auto subjects = catalog::find_root(catalog::Scope::subject);
-  return subjects && edge.child.table == subjects->subject_from.table && edge.parent.table == subjects->table;
-}
-
 // Keeps the first kMostCandidates, and returns the first address that it cut off.
 std::optional<std::pair<Oid, RowId>> keep_lowest(std::map<Oid, RowIds>& found) {
   size_t room = kMostCandidates;
@@ -102,8 +96,8 @@ std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cy
     const Edge& edge = plan_->edges[id];
     const catalog::Table& child = plan_->table(edge.child.table);
     // Whether the rows are in dispute shows only once their parent goes.
-    if (!edge.parent_is_unique && edge.fallback().rule.empty() && parents_go) continue;
-    if (holds_subs(edge)) continue;
+    if (edge.may_be_disputed()) continue;
+    if (holds_subs(*plan_, edge.child.table) || &edge == catalog::edge_of_subs(*plan_)) continue;
     const bool leads_on =
         std::ranges::any_of(child.referrers, [&](int next) { return edges_to_shares_[next]; });
     for (const Step& step : edge.steps) {

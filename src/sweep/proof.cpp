@@ -19,9 +19,7 @@ struct Siblings {
 };
 
 Siblings group_by_parent(const Reader& reader, const Edge& edge, const Rows& rows) {
-  std::vector<Oid> types;
-  for (const catalog::Term& term : edge.child.terms) types.push_back(term.type);
-  const KeyCodec codec(types);
+  const KeyCodec codec(types_of(edge.child));
   Siblings siblings;
   std::unordered_map<std::string, RowId> known;
   std::vector<uint64_t> words;
@@ -177,6 +175,15 @@ Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
   if (edge.parent.table != plan_.start)
     return below(edge, rows, [&](const Rows& parents) { return doomed(parents); });
   return goal_.clear.empty() ? below(edge, rows, {}) : Rows::none(*rows.table);
+}
+
+Rows Proof::belonging(const Edge& edge, const Rows& rows) {
+  if (edge.parent.table == plan_.start) return below(edge, rows, {});
+  Proof apart(plan_, goal_, reader_, anchor_);
+  return apart.below(edge, rows, [&](const Rows& parents) {
+    apart.edges_left_ = kMostEdgesToTry;
+    return apart.by_any_path(parents, false);
+  });
 }
 
 Rows Proof::leaving(const Edge& edge, const Rows& rows) {

@@ -24,20 +24,6 @@ constexpr double kPausesEndAt = 1.5;
 constexpr size_t kFewestParents = 1024;
 constexpr size_t kMostParents = 16384;
 
-void add_counts(Report& total, const Report& part) {
-  for (const Count& count : part.counts) {
-    const auto known = std::ranges::find_if(total.counts, [&](const Count& other) {
-      return std::tie(other.table, other.edge, other.action, other.legal_basis) ==
-             std::tie(count.table, count.edge, count.action, count.legal_basis);
-    });
-    if (known == total.counts.end()) {
-      total.counts.push_back(count);
-    } else {
-      known->rows += count.rows;
-    }
-  }
-}
-
 // The step that breaks a cycle. Taps have yet to read the rows, so it spares their columns.
 catalog::Step unlinking(std::vector<std::string> columns, Oid table, const std::vector<Tap>& taps) {
   for (const Tap& tap : taps) {
@@ -49,25 +35,6 @@ catalog::Step unlinking(std::vector<std::string> columns, Oid table, const std::
   assignments.reserve(columns.size());
   for (const std::string& column : columns) assignments.push_back(pg::quote(column) + " = NULL");
   return {Action::anonymize, "cycle", {}, {pg::join(assignments), std::move(columns), {}}, {}};
-}
-
-// A later batch may clear the rows that still refer to a slice's, so those only make it wait.
-Report unless_keys_hold(const std::function<Report()>& sweep) {
-  Report report;
-  hide_row_values([&] {
-    try {
-      report = sweep();
-    } catch (const pg::Error& error) {
-      if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION || error.code == ERRCODE_RESTRICT_VIOLATION)
-        throw NotYet();
-      throw;
-    }
-  });
-  if (report.blockers.empty()) return report;
-  if (std::ranges::all_of(report.blockers,
-                          [](const Blocker& blocker) { return blocker.action == Action::undecided; }))
-    throw NotYet();
-  raise_blocked(report.blockers);
 }
 
 }  // namespace
@@ -153,7 +120,7 @@ Report Purge::State::sweep_slice(const Candidates& slice, int64_t budget, const 
     return walk.finish().value();
   };
   try {
-    return unless_keys_hold(sweep);
+    return unless_too_soon(sweep);
   } catch (const pg::Error& error) {
     // What is in the way may be a row that goes later. If it is not, the last step says so.
     if (error.code == pg::kBlocked && (task.kind == Task::Kind::unlink || proof.has_doubts())) throw NotYet();
@@ -207,7 +174,7 @@ void Purge::State::work_on_candidates(Batch& batch, Pace::Seconds time, Courtesy
     }
     if (handled < slice.ids.size()) descent->note_missed_rows();
     pace.record(slice.ids.size(), changed, courtesy.work_time() - start, scan_time);
-    add_counts(batch.report, report);
+    batch.report.add_counts(report);
     descent->consume(slice.ids.size(), removed < slice.ids.size());
   } else if (descent->can_descend()) {
     descent->descend(std::max(slice.ids.size(), kFewestParents), true);
@@ -281,8 +248,8 @@ Batch Purge::next(std::chrono::milliseconds time, double busy_share, const std::
   // Writers may have outpaced the first pass, so the second does not pause for them.
   if (state.work(batch, time * state.time_share, state.is_second_pass ? 1 : busy_share, taps, must_end)) {
     // Whatever the hints missed, or came late, goes here.
-    add_counts(batch.report, state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
-                                                      : clear_whole(state.goal, taps));
+    batch.report.add_counts(state.goal.clear.empty() ? erase(state.goal.scope, state.goal.key, taps)
+                                                     : clear_whole(state.goal, taps));
     batch.done = true;
   }
   state.is_in_batch = false;

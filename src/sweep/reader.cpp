@@ -27,7 +27,7 @@ constexpr size_t kFewKeys = 8;
 class ViewSnapshot : pg::LatestSnapshot {
  public:
   ViewSnapshot(View view, CommandId baseline) : snapshot_(GetActiveSnapshot()) {
-    if (view == View::before) snapshot_->curcid = baseline;
+    if (view != View::now) snapshot_->curcid = baseline;
   }
   Snapshot get() const { return snapshot_; }
 
@@ -142,7 +142,7 @@ void Reader::time_scan(const std::function<void()>& scan) const {
 }
 
 void Reader::run(const Statement& statement, View view, const ValuesSink& sink) const {
-  const ViewSnapshot snapshot(view, baseline);
+  const ViewSnapshot snapshot(view, view == View::first ? first_baseline_ : baseline);
   statement.select(snapshot.get(), sink);
 }
 
@@ -243,6 +243,14 @@ Rows Reader::revisit(Oid table, Oid leaf, RowIds candidates) {
   std::erase_if(candidates, [&](RowId row) { return block_of(row) >= blocks; });
   const ViewSnapshot snapshot(View::before, baseline);
   return {&opened, View::before, relation, heap::visible(relation, candidates, snapshot.get()), {}};
+}
+
+Rows Reader::take_unchanged(Rows& rows) const {
+  const ViewSnapshot snapshot(View::first, first_baseline_);
+  Rows unchanged = rows.with(heap::visible(rows.leaf, rows.ids, snapshot.get()));
+  unchanged.view = View::first;
+  rows.ids = without(rows.ids, unchanged.ids);
+  return unchanged;
 }
 
 Rows Reader::narrow(const Rows& rows, Statement where, const std::string& test) const {
@@ -357,10 +365,14 @@ int64_t Reader::count(const Rows& rows) const {
   return found;
 }
 
-std::unique_ptr<KeySet> key_set_for(const catalog::Key& key) {
+std::vector<Oid> types_of(const catalog::Key& key) {
   std::vector<Oid> types;
   for (const catalog::Term& term : key.terms) types.push_back(term.type);
-  return std::make_unique<KeySet>(types);
+  return types;
+}
+
+std::unique_ptr<KeySet> key_set_for(const catalog::Key& key) {
+  return std::make_unique<KeySet>(types_of(key));
 }
 
 std::unique_ptr<KeySet> key_set_for(const Match& match) {

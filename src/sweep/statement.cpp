@@ -9,10 +9,12 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/pg_class_d.h"
 #include "executor/spi.h"
 #include "executor/tstoreReceiver.h"
 #include "jit/jit.h"
 #include "optimizer/cost.h"
+#include "parser/parsetree.h"
 #include "tcop/utility.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
@@ -191,6 +193,23 @@ void Statement::select(Snapshot snapshot, const ValuesSink& sink) const {
   }
   result.hand_over(sink);
   pg::call(PopActiveSnapshot);
+}
+
+bool Statement::changes_foreign_rows_singly() const {
+  const pg::ScratchMemory scratch;
+  const pg::LatestSnapshot planning_snapshot;
+  const Execution execution(*this);
+  for (int i = 0; i < execution.count(); ++i) {
+    const PlannedStmt* planned = execution.part(i);
+    if (!planned->canSetTag || planned->planTree == nullptr || !IsA(planned->planTree, ModifyTable)) continue;
+    const auto* change = reinterpret_cast<const ModifyTable*>(planned->planTree);
+    for (int target = 0; target < list_length(change->resultRelations); ++target) {
+      const RangeTblEntry* table = rt_fetch(list_nth_int(change->resultRelations, target), planned->rtable);
+      if (table->relkind == RELKIND_FOREIGN_TABLE && !bms_is_member(target, change->fdwDirectModifyPlans))
+        return true;
+    }
+  }
+  return false;
 }
 
 Statement::Changed Statement::modify(const std::string& trigger_path,

@@ -57,7 +57,15 @@ Report walk_from_sub(const PlanPtr& plan, const std::string& subject, const Walk
     Reader reader(options.is_dry ? AccessShareLock : RowExclusiveLock, new_baseline());
     Writer writer;
     Walk walk(plan, reader, writer, options);
-    walk.take_value(subs, parse_key_value(subs.terms[0].type, subject).columns[0].data());
+    const Keys given = parse_key_value(subs.terms[0].type, subject);
+    // Where the value is no sub, but another kind of identity, the rows that name it are that one's.
+    int64_t others = 0;
+    reader.find(catalog::holders_of(subs), given, View::before, [&](Rows rows) {
+      reader.take_matching(rows, plan->root->subject_condition);
+      others += reader.count(rows);
+    });
+    if (others == 0 || !catalog::is_unique(subs.table, subs.columns))
+      walk.take_value(subs, given.columns[0].data());
     report = walk.finish();
   });
   return std::move(report).value();
@@ -133,6 +141,20 @@ int64_t Report::rows_deleted() const {
   int64_t total = 0;
   for (const Count& count : counts) total += count.action == Action::remove ? count.rows : 0;
   return total;
+}
+
+void Report::add_counts(const Report& part) {
+  for (const Count& count : part.counts) {
+    const auto known = std::ranges::find_if(counts, [&](const Count& other) {
+      return std::tie(other.table, other.edge, other.action, other.legal_basis) ==
+             std::tie(count.table, count.edge, count.action, count.legal_basis);
+    });
+    if (known == counts.end()) {
+      counts.push_back(count);
+    } else {
+      known->rows += count.rows;
+    }
+  }
 }
 
 Report erase(Scope scope, const std::string& key, const std::vector<Tap>& taps) {

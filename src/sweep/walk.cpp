@@ -11,7 +11,6 @@ using catalog::Action;
 using catalog::Edge;
 using catalog::Step;
 
-constexpr int kMostRounds = 32;
 // A look-aside costs about as much as this many scans.
 constexpr int kLevelsBeforeLookAside = 8;
 // In the queue, this comes after every table's place.
@@ -46,6 +45,7 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step, bool follows_trig
   if (rows.is_known_empty()) return;
 
   check_turn(rows);
+  check_turn_of_subs(rows, edge);
 
   const bool stays = is_tombstoned(table);
   if (options_.is_dry ? options_.locks_rows : stays) {
@@ -56,14 +56,14 @@ void Walk::take(Rows rows, const Edge* edge, const Step* step, bool follows_trig
   }
 
   const bool deletes_remotely = rows.is_remote() && !options_.is_dry;
-  int64_t taken = deletes_remotely ? 0 : add_new(rows, state.taken);
+  const int64_t taken = deletes_remotely ? 0 : add_new(rows, state.taken);
   if (taken == 0 && !deletes_remotely) return;
   feed_taps(rows, Action::remove);
   if (options_.on_taken) options_.on_taken(rows);
   pass_on(rows);
   note_former_parents(rows);
-  if (deletes_remotely) taken = writer_.remove(*plan_, rows).count;
-  if (edge != nullptr && taken > 0) edges_[edge->id].has_acted = true;
+  if (deletes_remotely) return put_off_remote_delete(std::move(rows), edge);
+  if (edge != nullptr) edges_[edge->id].has_acted = true;
   if (step != nullptr && step->action == Action::remove_orphan) took_orphans_ = true;
 
   if (stays) {
@@ -94,6 +94,8 @@ void Walk::spare_others(Rows& rows, const Edge* edge, const Step* step) {
           "Keep their parents too, or clear them.");
   }
 
+  if (options_.foresight != nullptr) check_protecting_edges(rows, edge);
+
   if (step == nullptr) return;
   for (const Edge* own : other_owner_edges(*plan_, *edge, *step)) {
     // The walk's own keys include the further workspaces that a rule deletes.
@@ -106,7 +108,7 @@ void Walk::spare_others(Rows& rows, const Edge* edge, const Step* step) {
                                     is_walked ? walked : options_.anchor->values_of(own->parent, false));
     if (others == 0) continue;
     block(table, edge, others, "Key " + edge->describe() + " leads to rows of another workspace.",
-          catalog::set_rule_call(*plan_, *edge, Action::detach));
+          catalog::set_rule_call(*plan_, *edge, Action::detach), Blocker::Cause::other_workspace);
   }
 }
 
@@ -121,14 +123,15 @@ Rows Walk::remove(const Rows& rows, const Edge* edge, bool follows_triggers) {
 }
 
 void Walk::pass_on(const Rows& rows) {
-  for (const Source& source : state_of(rows.table->oid).sources) {
+  for (Source& source : state_of(rows.table->oid).sources) {
     const Oid partition = source.first_edge->parent_partition;
     // The key is unique only within that partition: elsewhere the same value is another row's.
     if (OidIsValid(partition) &&
         (rows.is_remote() || !catalog::is_within(RelationGetRelid(rows.leaf), partition)))
       continue;
     const size_t before = source.keys->end();
-    reader_.collect(rows, source.first_edge->parent, *source.keys);
+    rows.is_remote() ? collect_new_keys(rows, source)
+                     : reader_.collect(rows, source.first_edge->parent, *source.keys);
     if (source.keys->end() > before) queue(source);
   }
 }
@@ -142,15 +145,29 @@ void Walk::queue(const Source& source) {
 
 void Walk::visit_children(const Edge& edge, const Keys& keys, const LookAside* look_aside,
                           const std::function<void(const Step&, Rows)>& act) {
-  const EdgeState& state = edges_.at(edge.id);
+  EdgeState& state = edges_.at(edge.id);
+  // Conditions are about the data as it was, which a later round's own view no longer shows.
+  const bool looks_back = round_ > 1 && edge.may_read_tables() && !reader_.open(edge.child.table).is_remote;
+  catalog::Match match = catalog::children_of(edge);
+  if (looks_back && edge.condition.may_read_tables) match.condition = nullptr;
+
+  const auto judge = [&](Rows rows) {
+    if (match.condition == nullptr) rows = reader_.take_matching(rows, edge.condition);
+    reader_.classify(edge, std::move(rows), [&](const Step& step, Rows some) {
+      if (step.action == Action::undecided && edge.steps.size() > 1 && !some.is_remote())
+        state.undecided[RelationGetRelid(some.leaf)].insert_all(some.ids);
+      act(step, std::move(some));
+    });
+  };
   const RowsVisitor visit = [&](Rows rows) {
     drop(rows, state.settled);
-    reader_.classify(edge, std::move(rows), act);
+    drop(rows, state.undecided);
+    if (looks_back) judge(reader_.take_unchanged(rows));
+    judge(std::move(rows));
   };
   do {
     lost_a_race_ = false;
-    look_aside != nullptr ? look_aside->find(keys, visit)
-                          : reader_.find(catalog::children_of(edge), keys, View::before, visit);
+    look_aside != nullptr ? look_aside->find(keys, visit) : reader_.find(match, keys, View::before, visit);
   } while (lost_a_race_);
 }
 
@@ -182,9 +199,7 @@ void Walk::act_while_deleting(const Edge& edge, const Step& step, Rows rows, con
     take(rows, &edge, &step);
     if (met_rewritten_row_) take_rewritten(edge, std::move(rows), keys);
   } else if (step.action == Action::block) {
-    block(edge.child.table, &edge, reader_.count(rows),
-          "Rule \"" + step.rule + "\" restricts " + edge.describe() + ".",
-          "Settle or remove those rows first.");
+    block_protected(edge, step, reader_.count(rows));
   } else if (options_.foresight != nullptr && step.action != Action::retain) {
     spend(rows);
     drop(rows, state_of(edge.child.table).taken);
@@ -241,6 +256,7 @@ bool Walk::delete_all() {
     const Edge& edge = plan_->edges[id];
     reader_.open(edge.child.table);
     if (is_outdated()) return false;
+    check_remote_conditions(edge);
     if (place == kAfterAllTables) {
       scan_behind_chain(edge);
     } else if (edge.may(Action::remove) || edge.may(Action::block) ||
@@ -248,6 +264,7 @@ bool Walk::delete_all() {
       delete_children(edge);
     }
   }
+  delete_remote_rows();
   return true;
 }
 
@@ -292,6 +309,7 @@ void Walk::start_next_round() {
   }
   for (auto& [id, state] : edges_) {
     follow(plan_->edges[id].child.table, state.settled);
+    follow(plan_->edges[id].child.table, state.undecided);
     state.repointed.clear();
     state.levels = 0;
     state.chain.reset();
@@ -319,8 +337,7 @@ std::optional<Report> Walk::finish() {
     }
     ran_user_code_ = true;
     if (round_ == kMostRounds) {
-      block(plan_->start, nullptr, 1, "Triggers keep writing rows that have to be erased.",
-            "Make sure that deleting a copy does not make another.");
+      report_.blockers.push_back(endless_copies(plan_->start));
       return std::move(report_);
     }
     start_next_round();

@@ -43,7 +43,7 @@ void Walk::check_edge(const Edge& edge) {
                           (!has_updates && !state.repointed.empty());
   const bool is_undecided = edge.may(Action::undecided);
   const bool probes_again = !options_.is_dry && must_be_clear && may_dangle;
-  const bool may_be_shared = !edge.parent_is_unique && state.has_acted && edge.fallback().rule.empty();
+  const bool may_be_shared = edge.may_be_disputed() && state.has_acted;
   if (!is_undecided && !probes_again && !may_be_shared) return;
 
   state.keys->for_each_chunk([&](const Keys& keys) {
@@ -61,12 +61,17 @@ void Walk::check_undecided(const Edge& edge, const Keys& keys) {
   const bool counts_taken =
       is_tombstoned(table) && edge.is_foreign_key() && !is_tombstoned(edge.parent.table);
   int64_t outliving = 0;
+  const auto add = [&](const Rows& rows) {
+    outliving += counts_taken ? reader_.count(rows) : count_outside(rows, state_of(table).taken);
+  };
   reader_.find(catalog::children_of(edge), keys, View::before, [&](Rows rows) {
     drop(rows, state.settled);
     drop(rows, state.repointed);
-    reader_.classify(edge, std::move(rows), [&](const Step& step, const Rows& some) {
-      if (step.action != Action::undecided) return;
-      outliving += counts_taken ? reader_.count(some) : count_outside(some, state_of(table).taken);
+    Rows unjudged = rows;
+    drop(unjudged, state.undecided);
+    if (!rows.is_remote()) add(rows.with(without(rows.ids, unjudged.ids)));
+    reader_.classify(edge, std::move(unjudged), [&](const Step& step, const Rows& some) {
+      if (step.action == Action::undecided) add(some);
     });
   });
   if (outliving == 0) return;
@@ -79,7 +84,7 @@ void Walk::check_undecided(const Edge& edge, const Keys& keys) {
             (plan_->table(table).root_of ? " leads to another root row." : " is undecided."),
         catalog::set_rule_call(*plan_, edge, Action::remove) +
             (can_detach ? " or " + catalog::set_rule_call(*plan_, edge, Action::detach) : ""),
-        Action::undecided);
+        Blocker::Cause::undecided);
 }
 
 // SET DEFAULT to the erased key, or assignments that keep it, leave the server nothing to notice.
@@ -117,13 +122,9 @@ int64_t Walk::count_children_in_any_round(const Edge& edge, KeySet& keys) {
 // Two people with one e-mail address: whose are the rows that name it?
 void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
   const auto shared = key_set_for(edge.parent);
-  // The link has an edge to each of its parent's heirs, and no unique index spans those.
   for (const int id : plan_->table(edge.child.table).references) {
     const Edge& twin = plan_->edges[id];
-    if (twin.is_foreign_key() || twin.declared_parent != edge.declared_parent ||
-        twin.child.text != edge.child.text || twin.parent.text != edge.parent.text ||
-        twin.parent.terms[0].type != edge.parent.terms[0].type)
-      continue;
+    if (!catalog::name_the_same_values(edge, twin)) continue;
     catalog::Match holding = catalog::holders_of(twin.parent);
     for (size_t i = 0; i < holding.tests.size(); ++i) {
       if (twin.comparisons[i].is_looser_than_parent) holding.tests[i].equality = twin.comparisons[i].equality;
@@ -140,16 +141,40 @@ void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
   if (disputed == 0) return;
   block(edge.child.table, &edge, disputed,
         "Link " + edge.describe() + " names a value that a row which stays holds too.",
-        catalog::set_rule_call(*plan_, edge, Action::remove));
+        catalog::set_rule_call(*plan_, edge, Action::remove), Blocker::Cause::shared_value);
 }
 
 void Walk::block(Oid table, const Edge* edge, int64_t rows, const std::string& reason, const std::string& fix,
-                 Action action) {
+                 Blocker::Cause cause) {
   if (rows == 0) return;
   auto known = std::ranges::find(report_.blockers, reason, &Blocker::reason);
   if (known == report_.blockers.end())
-    known = report_.blockers.insert(known, {table, edge != nullptr ? edge->id : -1, action, 0, reason, fix});
+    known = report_.blockers.insert(known, {table, edge != nullptr ? edge->id : -1, cause, 0, reason, fix});
   known->rows += rows;
+}
+
+void Walk::block_protected(const Edge& edge, const Step& step, int64_t rows) {
+  if (rows == 0) return;
+  const std::string rule = "Rule \"" + step.rule + "\" ";
+  if (step.action == Action::block) {
+    return block(edge.child.table, &edge, rows, rule + "restricts " + edge.describe() + ".",
+                 "Settle or remove those rows first.");
+  }
+  block(edge.child.table, &edge, rows,
+        rule + "on " + edge.describe() + " retains rows that another edge deletes.",
+        "Make the two edges' rules agree.");
+}
+
+// A batch comes to its rows by one edge, where the whole sweep would come by all of theirs.
+void Walk::check_protecting_edges(const Rows& rows, const Edge* via) {
+  for (const int id : plan_->protecting_edges) {
+    const Edge& edge = plan_->edges[id];
+    if (edge.child.table != rows.table->oid || &edge == via) continue;
+    reader_.classify(edge, rows, [&](const Step& step, const Rows& some) {
+      if (step.action == Action::block || step.action == Action::retain)
+        block_protected(edge, step, reader_.count(options_.foresight->belonging(edge, some)));
+    });
+  }
 }
 
 void Walk::block_survivors(Oid table, const Edge* edge, size_t rows) {
@@ -157,6 +182,13 @@ void Walk::block_survivors(Oid table, const Edge* edge, size_t rows) {
   block(table, edge, static_cast<int64_t>(rows),
         "A trigger or rewrite rule kept rows of " + pg::table_name(table) + " as they were.",
         "Let it pass the erasure's statements, or set a rule that fits the table.");
+}
+
+Blocker endless_copies(Oid table) {
+  return {.table = table,
+          .rows = 1,
+          .reason = "Triggers keep writing rows that have to be erased.",
+          .fix = "Make sure that deleting a copy does not make another."};
 }
 
 void raise_blocked(const std::vector<Blocker>& blockers) {
@@ -172,6 +204,27 @@ void raise_blocked(const std::vector<Blocker>& blockers) {
 Report unless_blocked(std::optional<Report> report) {
   if (!report.value().blockers.empty()) raise_blocked(report->blockers);
   return std::move(*report);
+}
+
+Report unless_too_soon(const std::function<Report()>& sweep) {
+  Report report;
+  hide_row_values([&] {
+    try {
+      report = sweep();
+    } catch (const pg::Error& error) {
+      if (error.code == ERRCODE_FOREIGN_KEY_VIOLATION || error.code == ERRCODE_RESTRICT_VIOLATION)
+        throw NotYet();
+      throw;
+    }
+  });
+  if (report.blockers.empty()) return report;
+  const auto may_go = [&](const Blocker& blocker) {
+    return blocker.cause == Blocker::Cause::other_workspace
+               ? catalog::reaches_further_rows(*report.plan, report.plan->start)
+               : blocker.cause != Blocker::Cause::other;
+  };
+  if (std::ranges::all_of(report.blockers, may_go)) throw NotYet();
+  raise_blocked(report.blockers);
 }
 
 void hide_row_values(const std::function<void()>& work) {

@@ -69,9 +69,7 @@ void Walk::retain(const Edge& edge, const Step& step, const Rows& rows) {
   TableState& state = state_of(table);
   Rows staying = rows;
   if (!is_tombstoned(table)) {
-    block(table, &edge, reader_.count(rows) - count_outside(rows, state.taken),
-          "Rule \"" + step.rule + "\" on " + edge.describe() + " retains rows that another edge deletes.",
-          "Make the two edges' rules agree.");
+    block_protected(edge, step, reader_.count(rows) - count_outside(rows, state.taken));
     drop(staying, state.taken);
     Rows retained = staying;
     add_new(retained, state.retained);
@@ -87,6 +85,7 @@ void Walk::update(const Edge* edge, const Step& step, const Rows& rows, const Ke
       edge != nullptr ? catalog::assigned_by(*edge, step) : step.assignments.columns;
 
   check_turn(rows);
+  if (edge != nullptr && rows.is_remote()) check_remote_update(*edge, columns, rows);
 
   Rows changed = rows;
   if (!options_.is_dry && !rows.is_remote()) {

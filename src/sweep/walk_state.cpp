@@ -13,6 +13,12 @@ CommandId new_baseline() {
   return GetCurrentCommandId(false);
 }
 
+bool holds_subs(const catalog::Plan& plan, Oid table) {
+  const auto subjects = catalog::find_root(catalog::Scope::subject);
+  return subjects && table == subjects->subject_from.table &&
+         catalog::reaches_further_rows(plan, subjects->table);
+}
+
 Walk::Walk(catalog::PlanPtr plan, Reader& reader, Writer& writer, WalkOptions options)
     : plan_(std::move(plan)),
       reader_(reader),
@@ -152,6 +158,11 @@ void Walk::check_turn(const Rows& rows) const {
   if (options_.left_to_last != nullptr && options_.left_to_last->contains(rows.table->oid) &&
       reader_.count(rows) > 0)
     throw NotYet();
+}
+
+void Walk::check_turn_of_subs(const Rows& rows, const catalog::Edge* edge) const {
+  if (options_.left_to_last == nullptr || !holds_subs(*plan_, rows.table->oid)) return;
+  if (edge == nullptr || plan_->table(edge->parent.table).root_of != catalog::Scope::subject) throw NotYet();
 }
 
 void Walk::spend(const Rows& rows) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "erasure/pg/errors.hpp"
 #include "erasure/pg/memory.hpp"
 #include "erasure/pg/names.hpp"
 #include "erasure/sweep/clauses.hpp"
@@ -13,6 +14,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "nodes/parsenodes.h"
 #include "storage/lmgr.h"
+#include "utils/snapmgr.h"
 }
 
 namespace erasure::sweep {
@@ -62,6 +64,36 @@ bool runs_code(const OpenTable& table, int events) {
                              [&](const auto& leaf) { return has_user_code(leaf.second.get(), events); });
 }
 
+// postgres_fdw names a single row by its ctid, which each partition of a remote table has a row at.
+void refuse_if_addresses_repeat(const Rows& rows) {
+  const pg::ScratchMemory scratch;
+  const auto places_of = [&](Statement where) {
+    std::vector<std::pair<Oid, RowId>> places;
+    where.sql = "SELECT tableoid, ctid FROM " + catalog::from_item(rows.table->oid) + " WHERE " + where.sql;
+    const pg::LatestSnapshot snapshot;
+    where.select(GetActiveSnapshot(), [&](const Datum* values, const bool* /*nulls*/) {
+      // Other wrappers have no addresses.
+      if (ItemPointerIsValid(reinterpret_cast<ItemPointer>(DatumGetPointer(values[1]))))
+        places.emplace_back(DatumGetObjectId(values[0]), address_in(values[1]));
+    });
+    std::ranges::sort(places);
+    return places;
+  };
+  const auto own = places_of(rows.where);
+  if (own.empty()) return;
+  RowIds addresses(own.size());
+  std::ranges::transform(own, addresses.begin(), &std::pair<Oid, RowId>::second);
+  Statement there{.sql = {}, .parameters = {}, .role = rows.where.role, .search_path = {}};
+  there.sql = address_sql(addresses, there);
+  const auto is_own = [&](const auto& place) { return std::ranges::binary_search(own, place); };
+  if (std::ranges::count_if(places_of(std::move(there)), is_own) == std::ssize(own)) return;
+  pg::refuse(pg::kBlocked,
+             "The change to " + pg::table_name(rows.table->oid) +
+                 " cannot be sent to its server whole, and row by row it would hit other rows of the "
+                 "partitioned table there.",
+             "Make a foreign table for each remote partition, or link by one plain column.");
+}
+
 }  // namespace
 
 bool runs_code_on_delete(const OpenTable& table) {
@@ -70,6 +102,7 @@ bool runs_code_on_delete(const OpenTable& table) {
 
 int64_t Writer::execute(const Plan& plan, const Rows& rows, const Statement& statement,
                         bool skips_key_triggers, const ValuesSink& sink) {
+  if (rows.is_remote() && statement.changes_foreign_rows_singly()) refuse_if_addresses_repeat(rows);
   if (!std::exchange(is_level_open_, true)) pg::call(AfterTriggerBeginQuery);
   changed_tables_.insert(rows.table->oid);
   const auto prepare = [&](EState* state) {

@@ -27,6 +27,13 @@ def test_rows_that_are_linked_to_a_sub_with_no_account_go(app, in_batches):
     assert app.column("TABLE sign_ins") == ["github|2"]
 
 
+def test_rows_that_are_linked_to_an_identity_of_another_kind_stay(app):
+    app.execute("""CREATE TABLE sign_ins AS SELECT 'mail|1' AS uid;
+                   SELECT erasure.link('sign_ins', 'uid', 'identities', 'uid')""")
+    erase(app, "mail|1").finish()
+    assert (app.count("sign_ins"), app.count("users")) == (1, 2)
+
+
 @pytest.mark.parametrize("statement", NEW_SUBS)
 def test_an_account_gets_no_sub_during_its_purge(app, statement):
     erase(app, "github|1", in_batches=True)

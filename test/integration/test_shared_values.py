@@ -2,8 +2,11 @@
 
 import pytest
 
+from harness import raises
+from schemas.app import subject_modes
 from support.fence import ERASE, USERS, erase
-from support.lifecycle import delete
+from support.lifecycle import delete, reset, scripted_participant, set_answer
+from support.lifecycle import erase as request_erasure
 
 MAIL = """
     UPDATE users SET email = 'family@example.invalid';
@@ -71,3 +74,62 @@ def test_a_value_that_two_workspaces_come_to_share_halts_a_purge(plain_db):
     operation.run_until(lambda: operation["blocked_reason"] or operation.status != "pending")
     assert db.count("hits") == 1
     assert "holds too" in operation["blocked_reason"]
+
+
+def test_a_reset_does_not_take_rows_under_a_value_that_another_workspace_holds(plain_db):
+    db = plain_db
+    db.execute("""
+        CREATE TABLE workspaces (id int PRIMARY KEY);
+        CREATE TABLE domains (workspace_id int REFERENCES workspaces ON DELETE CASCADE, name text);
+        INSERT INTO workspaces VALUES (1), (2);
+        INSERT INTO domains VALUES (1, 'shop.example'), (2, 'shop.example');
+        CREATE TABLE hits AS SELECT 'shop.example' AS domain;
+        SELECT erasure.register_workspace('workspaces', 'id');
+        SELECT erasure.link('hits', 'domain', 'domains', 'name');
+        SELECT erasure.register_participant('stats');
+        SELECT erasure.add_table_resource('stats', 'hits', 'clear')""")
+    with raises("RE004", "holds too"):
+        reset(db, "1")
+    db.execute("DELETE FROM domains WHERE workspace_id = 2")
+    reset(db, "1").finish()
+    assert (db.count("hits"), db.count("domains")) == (0, 1)
+
+
+def test_a_claimed_table_keeps_rows_whose_value_comes_to_be_shared(plain_db):
+    db = plain_db
+    db.execute(USERS + MAIL)
+    scripted_participant(db, "mail", "wait", scope="subject")
+    db.execute("SELECT erasure.add_table_resource('mail', 'mail')")
+    operation = request_erasure(db, "sub_cy", in_batches=True)
+    assert operation.run() == "pending"
+    db.execute("INSERT INTO users VALUES (4, 'sub_dee', 'cy@example.invalid')")
+    set_answer(db, "mail", "done")
+    operation.run_until(lambda: operation["blocked_reason"] or operation.status != "pending")
+    assert db.count("mail") == 3
+    assert "holds too" in operation["blocked_reason"]
+
+
+@subject_modes
+@pytest.mark.parametrize("key", ["UNIQUE", "PRIMARY KEY"])
+def test_one_persons_alias_can_be_anothers_address(app, key):
+    app.setup(f"""
+        CREATE TABLE aliases (user_id int REFERENCES users ON DELETE CASCADE, address varchar(99) {key});
+        INSERT INTO aliases VALUES (1, 'bob@example.test'), (3, 'cy@example.test');
+        CREATE TABLE mail AS SELECT id, email AS recipient FROM users""")
+    app.link("mail", "recipient", "users", "email")
+    app.link("mail", "recipient", "aliases", "address")
+    app.blocked("holds too")
+    app.erase("cy")
+    assert app.ids("mail") == [1, 2]
+
+
+@subject_modes
+def test_an_address_that_only_people_who_go_together_share_does_not_block(app):
+    app.setup("""
+        ALTER TABLE users DROP CONSTRAINT users_email_key, ADD guardian_id int REFERENCES users;
+        INSERT INTO users VALUES (4, 'kid', 'ann@example.test', 1);
+        CREATE TABLE mail AS SELECT id, email AS recipient FROM users""")
+    app.link("mail", "recipient", "users", "email")
+    app.rule("users", "guardian_id", "delete")
+    app.erase()
+    assert app.ids("mail") == app.ids("users") == [2, 3]

@@ -6,7 +6,7 @@ import pytest
 
 from harness import raises
 from support.lifecycle import add_store, delete, erase
-from support.stores import add_files, by_keys, set_up
+from support.stores import add_files, by_keys, in_one_batch, set_up
 
 RESOLVE = "SELECT erasure.resolve(%s, 'done by hand')"
 
@@ -47,6 +47,7 @@ def test_only_values_that_misspell_an_object_stay_queued(app, store):
         "https://avatars.test/ann",
     ]
     proper = {f"z/{n}" for n in range(250)}
+    in_one_batch(app)
     by_keys(app)
     add_values(app, *misspelt, *proper, "never%20stored?v=1", " ")
     store.objects = proper | {"d/a b"}
@@ -64,6 +65,7 @@ def test_an_odd_key_that_exists_is_taken_as_it_is(app, store):
 
 
 def test_a_folders_row_is_no_failure_once_its_files_have_gone(app, store):
+    in_one_batch(app)
     by_keys(app)
     add_values(app, "d/")
     add_files(app, store, (1, "d/a"))

@@ -15,7 +15,7 @@ from support.lifecycle import (
     state,
     tables_holding,
 )
-from support.stores import add_files, by_keys, set_up
+from support.stores import add_files, by_keys, in_one_batch, set_up
 
 
 @pytest.fixture
@@ -142,6 +142,7 @@ def test_a_crash_between_the_rows_and_their_objects_loses_no_key(new_cluster, st
 
 
 def test_a_refused_object_keeps_the_operation_and_its_resource_open(app, store):
+    in_one_batch(app)
     by_keys(app)
     add_files(app, store, (1, "locked"), (1, "free"))
     store.refused = {"locked": "AccessDenied"}

@@ -26,6 +26,11 @@ def set_up(db, store):
     return db
 
 
+def in_one_batch(db):
+    """A store that refuses one batch's keys never hears of the next batch's."""
+    db.execute("SET erasure.batch_time = '20s'")
+
+
 def add_files(db, store, *files):
     """Each is (issue, key) or (issue, key, user). Issue 1 is workspace 1's, and issue 2 is workspace 10's."""
     for issue, key, *user in files:

@@ -15,6 +15,9 @@ void add_links(Plan& plan, bool is_outline);
 // Inheritance children of the root hold root rows too, which DELETE would reach.
 void add_inheritors_of_root(Plan& plan);
 
+// A query on an inheritance parent reads its children too, so a link on it or to it covers them.
+std::vector<Oid> heirs_of(Oid table);
+
 // A link between two keys. Raises if they cannot be compared.
 Edge make_link(Key child, Key parent);
 

@@ -39,6 +39,7 @@ struct Fragment {
   std::string sql;                   // safe to splice into a statement; a condition is in parentheses
   std::vector<std::string> columns;  // those that a condition reads, or that a SET list assigns
   std::string search_path;
+  bool may_read_tables = false;  // a condition with a subquery, or a function that is not immutable
 
   bool empty() const { return sql.empty(); }
 };

@@ -72,6 +72,9 @@ struct Edge {
   bool is_array() const { return comparisons[0].child_is_array; }
   const Step& fallback() const { return steps.back(); }
   bool may(Action action) const;
+  bool may_read_tables() const;  // in a condition
+  // Whether its rows can name a value that another's row holds too, with no rule to say whose they are.
+  bool may_be_disputed() const { return !parent_is_unique && fallback().rule.empty(); }
   // "public.posts (author_id) -> public.users", with "~>" for a link.
   std::string describe() const;
 };
@@ -83,6 +86,7 @@ struct Table {
   bool deletable = false;       // some path of deleting steps leads here from the root
   bool reached = false;         // it is deletable, or refers to a table that is
   std::optional<Scope> root_of;
+  bool inherits_from_root = false;
   int position = 0;  // in Plan::children_first
 };
 
@@ -131,7 +135,7 @@ PlanPtr find_outline(Scope scope);
 // A scope's plan as the registry stands, uncached. Without a registration it reaches nothing.
 PlanPtr build_plan(Scope scope);
 
-// A plan with no rules that starts from any table, for deletions that belong to neither scope.
+// A plan that starts from any table, for deletions that belong to neither scope. Only links have rules.
 PlanPtr plan_from(Oid table, const std::string& search_path);
 
 // SQL that is true where a row of the edge's child refers to `parent_values`, one SQL expression of the
@@ -149,6 +153,13 @@ bool nulls_required_column(const Edge& edge, const Step& step);
 
 // Whether the edge has an orphan rule, and the plan reaches its child.
 bool may_orphan(const Plan& plan, const Edge& edge);
+
+// Whether one value of a child's key can name a parent by both links, which no unique index can rule out:
+// they lead to heirs of one table, or to two tables of addresses or the like. True of a link and itself.
+bool name_the_same_values(const Edge& link, const Edge& other);
+
+// Whether the plan can delete rows of a root table besides the one that it starts from.
+bool reaches_further_rows(const Plan& plan, Oid root);
 
 // With subject_from: the one edge from the table of subs to the root, or null.
 const Edge* edge_of_subs(const Plan& plan);

@@ -21,6 +21,9 @@ std::optional<std::string> hold_reason(const Key& key);
 // Raises RE004 if there is one.
 void refuse_if_held(const Key& key);
 
+// A text that changes whenever a hold is placed, and is empty while none is in force.
+std::string holds_in_force();
+
 // The operations that were under way when a hold was placed, each with the reason to show. Needs no hash
 // key, and waits for no erasure.
 std::map<jobs::OperationId, std::string> halted_operations();

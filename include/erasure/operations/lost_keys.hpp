@@ -15,6 +15,7 @@
 
 extern "C" {
 #include "catalog/objectaccess.h"
+#include "executor/execdesc.h"
 }
 
 namespace erasure::operations {
@@ -49,6 +50,7 @@ class LostKeys : pg::Pinned {
     fence::ReferenceReader::State* state = nullptr;
   };
 
+  static void on_statement_end(QueryDesc* query);
   static void on_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument);
 
   template <typename Visit>
@@ -58,6 +60,7 @@ class LostKeys : pg::Pinned {
   void before_truncate(Oid table) const;
   void before_drop(Oid relation) const;
   void on_new_parentage(Oid child, Oid parent);
+  void refuse_foreign_change(Oid table) const;
   void refuse_if_guard_is_off(Oid trigger) const;
 
   const Participants& setup_;

@@ -39,7 +39,7 @@ struct Step {
   const Participant* participant = nullptr;
   const StoreResource* store = nullptr;
   Oid table = InvalidOid;             // whose rows count as processed
-  std::vector<sweep::Share> clear{};  // of Work::rows; empty for all that is left, with the root
+  std::vector<sweep::Share> clear{};  // of Work::rows; empty for all that the run has left
 };
 
 // The steps follow the set-up as it is now, so a participant that is added or mended while an operation

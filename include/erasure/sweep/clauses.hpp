@@ -15,6 +15,9 @@ struct Selection {
 // With `through_parent` the statement names the partitioned table, not the partition.
 Selection select_rows(const Rows& rows, bool through_parent = false);
 
+// A test for the rows at these addresses, which are added to the statement.
+std::string address_sql(const RowIds& ids, Statement& statement);
+
 // The keys with each value that is compared as text turned into text, in the current memory context.
 Keys convert_keys(const catalog::Match& match, const Keys& keys);
 

@@ -28,6 +28,7 @@ class Proof : public Foresight {
   // Those that the purge would still reach if `edge` were cut.
   Rows doomed_without(const catalog::Edge* edge, const Rows& rows);
   Rows bereaved(const catalog::Edge& edge, const Rows& rows) override;
+  Rows belonging(const catalog::Edge& edge, const Rows& rows) override;
   Rows leaving(const catalog::Edge& edge, const Rows& rows) override;
   bool has_doubts() const override { return doubts_ > 0; }
 

@@ -23,11 +23,17 @@ struct Goal {
   std::vector<Share> clear;
   // Rows that must stay: reaching one is a blocker.
   std::vector<Share> keep;
+  // A wider goal follows, and takes the rows that cannot go yet.
+  bool is_partial = false;
 };
 
 // What stands in the way of the goal now. Reads only the edges that could lead to a blocker, and gives
 // up on rows of other workspaces if that takes long.
 std::vector<Blocker> find_blockers(const Goal& goal);
+
+// Feeds the taps from the rows that the goal would delete, and reads only the edges that lead to their
+// tables.
+void read_doomed_rows(const Goal& goal, const std::vector<Tap>& taps);
 
 // Clears what is left of a goal's shares, all in the current transaction.
 Report clear_whole(const Goal& goal, const std::vector<Tap>& taps);

@@ -32,9 +32,10 @@ struct OpenTable {
   Oid owner() const { return relation->rd_rel->relowner; }
 };
 
-// Which state of the data a read sees. Both include all that others have committed by now.
+// Which state of the data a read sees. All include all that others have committed by now.
 enum class View : uint8_t {
   before,  // without this sweep's changes, so that the order of the walk changes no answer
+  first,   // the same, where later rounds have moved `before` past the changes of earlier ones
   now
 };
 
@@ -65,7 +66,7 @@ using RowsVisitor = std::function<void(Rows)>;
 class Reader : pg::Pinned {
  public:
   // View::before hides this transaction's commands from `baseline` on.
-  Reader(LOCKMODE lock, CommandId baseline) : baseline(baseline), lock_(lock) {}
+  Reader(LOCKMODE lock, CommandId baseline) : baseline(baseline), first_baseline_(baseline), lock_(lock) {}
 
   const OpenTable& open(Oid table);
 
@@ -80,6 +81,8 @@ class Reader : pg::Pinned {
   void time_scan(const std::function<void()>& scan) const;
   // The rows that are at these addresses today.
   Rows revisit(Oid table, Oid leaf, RowIds candidates);
+  // Takes out of `rows` those that View::first shows too, and returns them in that view.
+  Rows take_unchanged(Rows& rows) const;
 
   // Removes the rows that meet a condition from `rows`, and returns them.
   Rows take_matching(Rows& rows, const catalog::Fragment& condition) const;
@@ -120,10 +123,13 @@ class Reader : pg::Pinned {
                     const RowsVisitor& visit) const;
   Rows narrow(const Rows& rows, Statement where, const std::string& test) const;
 
+  CommandId first_baseline_;
   LOCKMODE lock_;
   std::unordered_map<Oid, OpenTable> tables_;
   std::map<std::pair<const catalog::Key*, Operators>, Route> routes_;
 };
+
+std::vector<Oid> types_of(const catalog::Key& key);
 
 // An empty set for the values of a key, and one for those that collect_references gives.
 std::unique_ptr<KeySet> key_set_for(const catalog::Key& key);

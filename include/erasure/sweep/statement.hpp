@@ -42,6 +42,9 @@ struct Statement {
   // Rows are handed over once the statement has ended.
   void select(Snapshot snapshot, const ValuesSink& sink) const;
 
+  // Whether a foreign server would get this change as one statement for each row, and not whole.
+  bool changes_foreign_rows_singly() const;
+
   struct Changed {
     uint64_t rows = 0;
     CommandId command = InvalidCommandId;

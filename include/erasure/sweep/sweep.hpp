@@ -33,9 +33,11 @@ struct Count {
 };
 
 struct Blocker {
+  enum class Cause : uint8_t { other, undecided, shared_value, other_workspace };
+
   Oid table = InvalidOid;
   int edge = -1;
-  catalog::Action action = catalog::Action::block;  // block or undecided
+  Cause cause = Cause::other;
   int64_t rows = 0;
   std::string reason;  // a sentence with no row values
   std::string fix;     // a sentence or SQL
@@ -47,6 +49,7 @@ struct Report {
   std::vector<Blocker> blockers;  // only a dry run returns any
 
   int64_t rows_deleted() const;
+  void add_counts(const Report& part);
 };
 
 // Deletes the root row whose key column has this text form, and all that follows from it. Rows that

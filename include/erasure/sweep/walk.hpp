@@ -29,6 +29,8 @@ class Foresight {
   virtual Rows doomed(const Rows& rows) = 0;
   // Those whose parent by this edge it will delete.
   virtual Rows bereaved(const catalog::Edge& edge, const Rows& rows) = 0;
+  // Those whose parent by this edge belongs to the key, whether or not it goes now.
+  virtual Rows belonging(const catalog::Edge& edge, const Rows& rows) = 0;
   // Those that may no longer refer to their parent by this edge once it has ended.
   virtual Rows leaving(const catalog::Edge& edge, const Rows& rows) = 0;
   // Whether `doomed` or `bereaved` may have left rows out.
@@ -54,11 +56,19 @@ struct WalkOptions {
   const std::unordered_set<Oid>* left_to_last = nullptr;
 };
 
+inline constexpr int kMostRounds = 32;
+// For a sweep whose last round still found rows.
+Blocker endless_copies(Oid table);
+
 struct OverBudget : std::exception {};
 struct NotYet : std::exception {};
 
 // Hides everything that this transaction does from now on from View::before.
 CommandId new_baseline();
+
+// Whether these are the subs of further people whom the plan may delete. Subs go in the same slice as their
+// person, or they could not be fenced.
+bool holds_subs(const catalog::Plan& plan, Oid table);
 
 bool conditions_read_any(const catalog::Edge& edge, const std::vector<std::string>& columns);
 
@@ -93,6 +103,7 @@ class Walk : pg::Pinned {
     const catalog::Edge* first_edge;
     std::unique_ptr<KeySet> keys;
     std::vector<int> edges;
+    std::set<std::vector<uint64_t>> remote_keys{};
   };
   struct TableState {
     std::vector<Source> sources;
@@ -113,6 +124,7 @@ class Walk : pg::Pinned {
     int levels = 0;
     std::unique_ptr<Chain> chain;
     RowSets settled;    // rows that stay, and have had their step
+    RowSets undecided;  // rows that met no rule's condition, whatever triggers make of them
     RowSets repointed;  // rows whose key some step has assigned
     bool has_acted = false;
     std::unique_ptr<KeySet> former_parents;
@@ -152,6 +164,14 @@ class Walk : pg::Pinned {
                              const Rows& rows);
   void make_tombstones();
 
+  // walk_remote.cpp
+  void collect_new_keys(const Rows& rows, Source& source);
+  void put_off_remote_delete(Rows rows, const catalog::Edge* edge);
+  void delete_remote_rows();
+  void check_remote_conditions(const catalog::Edge& edge);
+  void check_remote_update(const catalog::Edge& edge, const std::vector<std::string>& columns,
+                           const Rows& rows);
+
   // walk_orphans.cpp
   KeySet& former_parents(const catalog::Edge& edge);
   void note_former_parents(const Rows& rows);
@@ -168,7 +188,9 @@ class Walk : pg::Pinned {
   int64_t count_children_in_any_round(const catalog::Edge& edge, KeySet& keys);
   void check_shared_parents(const catalog::Edge& edge, const Keys& keys);
   void block(Oid table, const catalog::Edge* edge, int64_t rows, const std::string& reason,
-             const std::string& fix, catalog::Action action = catalog::Action::block);
+             const std::string& fix, Blocker::Cause cause = Blocker::Cause::other);
+  void block_protected(const catalog::Edge& edge, const catalog::Step& step, int64_t rows);
+  void check_protecting_edges(const Rows& rows, const catalog::Edge* via);
   void block_survivors(Oid table, const catalog::Edge* edge, size_t rows);
 
   // walk_restores.cpp
@@ -195,6 +217,7 @@ class Walk : pg::Pinned {
   void feed_taps(const Rows& rows, catalog::Action action);
   void spend(const Rows& rows);
   void check_turn(const Rows& rows) const;
+  void check_turn_of_subs(const Rows& rows, const catalog::Edge* edge) const;
 
   catalog::PlanPtr plan_;
   Reader& reader_;
@@ -208,6 +231,7 @@ class Walk : pg::Pinned {
   std::set<std::pair<int, int>> queue_;  // parents first, so that keys gather into large sets
   std::map<std::tuple<Oid, int, catalog::Action, std::string>, size_t> count_positions_;
   std::vector<Rows> tombstones_;
+  std::vector<std::pair<Rows, const catalog::Edge*>> remote_deletes_;
   std::vector<Update> updates_;
   std::vector<CommandId> earlier_baselines_;
   int round_ = 1;
@@ -221,6 +245,9 @@ class Walk : pg::Pinned {
 
 // What Walk::finish returned, if it found no blocker.
 Report unless_blocked(std::optional<Report> report);
+
+// Runs a batch's sweep, and throws NotYet if all that is in its way may go later.
+Report unless_too_soon(const std::function<Report()>& sweep);
 
 // Runs `work`, and turns the server's complaints about rows into RE004 without their values.
 void hide_row_values(const std::function<void()>& work);
