@@ -30,6 +30,11 @@ bool is_same(const std::vector<sweep::Share>& left, const std::vector<sweep::Sha
   });
 }
 
+bool is_same(const sweep::Goal& left, const sweep::Goal& right) {
+  return is_same(left.clear, right.clear) && is_same(left.keep, right.keep) &&
+         left.is_partial == right.is_partial && is_same(left.cleared_at_last, right.cleared_at_last);
+}
+
 class Runner : public jobs::Resumable {
  public:
   explicit Runner(const jobs::Job& job) : run_(Run::of(job)), saved_phase_(run_.phase) {}
@@ -179,8 +184,7 @@ class Runner : public jobs::Resumable {
   StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
     // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
     sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
-    if (!purge_ || !is_same(goal.clear, goal_.clear) || !is_same(goal.keep, goal_.keep) ||
-        goal.is_partial != goal_.is_partial) {
+    if (!purge_ || !is_same(goal, goal_)) {
       goal_ = std::move(goal);
       purge_.emplace(goal_);
     }

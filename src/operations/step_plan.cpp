@@ -223,14 +223,13 @@ sweep::Goal goal_of(const Run& run, const Participants& setup, std::vector<sweep
   sweep::Goal goal;
   goal.scope = run.scope;
   goal.key = run.root_key.value_or("");
-  const bool whole = clear.empty();
+  goal.is_partial = !clear.empty();
   goal.clear = std::move(clear);
-  goal.is_partial = !whole;
   if (run.kind != RunKind::reset) return goal;
   for (const Participant& participant : setup.of(run.scope).in_order) {
     for (const TableResource& table : participant.tables) {
-      if (!table.cleared_on_reset) goal.keep.push_back(table.share);
-      if (table.cleared_on_reset && whole) goal.clear.push_back(table.share);
+      std::vector<sweep::Share>& cleared = goal.is_partial ? goal.cleared_at_last : goal.clear;
+      (table.cleared_on_reset ? cleared : goal.keep).push_back(table.share);
     }
   }
   return goal;

@@ -125,16 +125,15 @@ Rows Proof::along(std::span<const Hop> path, const Rows& rows) {
   return hop.share != nullptr ? reader_.take_matching(proven, hop.share->condition) : proven;
 }
 
-// With `must_go` false it is enough that the rows belong to the key.
-Rows Proof::by_any_path(const Rows& rows, bool must_go) {
+Rows Proof::by_any_path(const std::vector<Share>& shares, const Rows& rows) {
   if (rows.is_remote()) ++doubts_;
   if (rows.is_remote() || rows.ids.empty()) return Rows::none(*rows.table);
   const Oid table = rows.table->oid;
   Rows proven = rows.with({});
-  for (const Share& share : goal_.clear) {
-    if (!must_go || share.table != table) continue;
+  for (const Share& share : shares) {
+    if (share.table != table) continue;
     Rows rest = rows;
-    add_to(proven, by_any_path(reader_.take_matching(rest, share.condition), false));
+    add_to(proven, by_any_path({}, reader_.take_matching(rest, share.condition)));
   }
 
   std::vector<int> edges = plan_.table(table).references;
@@ -146,7 +145,7 @@ Rows Proof::by_any_path(const Rows& rows, bool must_go) {
     const Oid parent = edge.parent.table;
     const bool is_to_root = parent == plan_.start;
     if (proven.ids.size() == rows.ids.size() || &edge == cut_edge_ || !edge.may(catalog::Action::remove) ||
-        !plan_.table(parent).deletable || (is_to_root && must_go)) {
+        !plan_.table(parent).deletable || (is_to_root && !shares.empty())) {
       continue;
     }
     const Rows rest = rows.with(without(rows.ids, proven.ids));
@@ -155,7 +154,7 @@ Rows Proof::by_any_path(const Rows& rows, bool must_go) {
       continue;
     }
     ParentProof prove;
-    if (!is_to_root) prove = [&](const Rows& parents) { return by_any_path(parents, must_go); };
+    if (!is_to_root) prove = [&](const Rows& parents) { return by_any_path(shares, parents); };
     add_to(proven, taking_step(edge, below(edge, rest, prove), &Step::deletes));
   }
   tables_on_path_.pop_back();
@@ -165,31 +164,32 @@ Rows Proof::by_any_path(const Rows& rows, bool must_go) {
 }
 
 Rows Proof::doomed_without(const Edge* edge, const Rows& rows) {
-  cut_edge_ = edge;
+  return below_shares(goal_.clear, rows, edge);
+}
+
+Rows Proof::below_shares(const std::vector<Share>& shares, const Rows& rows, const Edge* cut_edge) {
+  cut_edge_ = cut_edge;
   edges_left_ = kMostEdgesToTry;
   tables_on_path_.clear();
-  return by_any_path(rows, !goal_.clear.empty());
+  return by_any_path(shares, rows);
 }
 
 Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
   if (edge.parent.table != plan_.start)
-    return below(edge, rows, [&](const Rows& parents) { return doomed(parents); });
-  return goal_.clear.empty() ? below(edge, rows, {}) : Rows::none(*rows.table);
+    return below(edge, rows, [&](const Rows& parents) { return below_shares(shares_at_last(), parents); });
+  return shares_at_last().empty() ? below(edge, rows, {}) : Rows::none(*rows.table);
 }
 
 Rows Proof::belonging(const Edge& edge, const Rows& rows) {
   if (edge.parent.table == plan_.start) return below(edge, rows, {});
   Proof apart(plan_, goal_, reader_, anchor_);
-  return apart.below(edge, rows, [&](const Rows& parents) {
-    apart.edges_left_ = kMostEdgesToTry;
-    return apart.by_any_path(parents, false);
-  });
+  return apart.below(edge, rows, [&](const Rows& parents) { return apart.below_shares({}, parents); });
 }
 
 Rows Proof::leaving(const Edge& edge, const Rows& rows) {
   const int earlier_doubts = doubts_;
-  Rows found = doomed(rows);
-  if (rows.table->oid == plan_.start && goal_.clear.empty()) {
+  Rows found = below_shares(shares_at_last(), rows);
+  if (rows.table->oid == plan_.start && shares_at_last().empty()) {
     const catalog::Key& key = plan_.root->key;
     add_to(found, reader_.among(rows, catalog::holders_of(key), anchor_.values_of(key, true)));
   }

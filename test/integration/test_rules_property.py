@@ -10,8 +10,10 @@ from schemas.erasing import Blocked
 from schemas.random_rules import RandomRules
 
 
-def check(app, rules):
+def check(app, rules, has_claims=False):
     rules.create(app)
+    if has_claims:
+        rules.claim_tables(app)
     expected = rules.after_erasing_ann()
     if expected is None:
         app.blocked()
@@ -49,6 +51,13 @@ def test_rare_meetings_of_rules(app, seed):
 @seeds(15)
 def test_links_to_values_that_rows_share_act_as_the_model(app, seed):
     check(app, RandomRules(seed).share_values())
+
+
+@pytest.mark.parametrize("app", ["batches"], indirect=True)
+@seeds(20)
+def test_participants_steps_end_as_the_model(app, seed):
+    rules = RandomRules(seed)
+    check(app, rules.share_values() if seed % 2 else rules, has_claims=True)
 
 
 def rules_with_rows_to_delete(seed):

@@ -1,10 +1,11 @@
 """Seeded random tables with every kind of rule, and a model of what the manual says an erasure does."""
 
+import contextlib
 import random
 from collections import namedtuple
 from dataclasses import dataclass, field
 
-from psycopg import sql
+from psycopg import errors, sql
 
 USERS = 3
 ROWS = 9
@@ -146,6 +147,16 @@ class RandomRules:
             app.rule("users", None, "anonymize", "email = NULL")
         for edge in self.edges:
             self._declare(app, edge)
+
+    def claim_tables(self, app):
+        """Gives some tables a participant each, where that decides no key and contradicts no other."""
+        for name in self.rows:
+            steps = [step for edge in self.edges if edge.child == name for step in edge.steps]
+            if name == "users" or any(step.action == "undecided" for step in steps) or self.chance(0.3):
+                continue
+            app.call("register_participant", name, "subject", "{*}" if self.chance(0.2) else "{}")
+            with contextlib.suppress(errors.InvalidObjectDefinition):
+                app.call("add_table_resource", name, name)
 
     def _declare(self, app, edge):
         if self.chance(0.5):

@@ -37,7 +37,13 @@ class Proof : public Foresight {
 
   // Those of `rows` whose parent is the anchor, or passes `prove`.
   Rows below(const catalog::Edge& edge, const Rows& rows, const ParentProof& prove);
-  Rows by_any_path(const Rows& rows, bool must_go);
+  // With no shares, it is enough that the rows belong to the key.
+  Rows below_shares(const std::vector<Share>& shares, const Rows& rows,
+                    const catalog::Edge* cut_edge = nullptr);
+  Rows by_any_path(const std::vector<Share>& shares, const Rows& rows);
+  const std::vector<Share>& shares_at_last() const {
+    return goal_.is_partial ? goal_.cleared_at_last : goal_.clear;
+  }
   Rows taking_step(const catalog::Edge& edge, const Rows& rows,
                    const std::function<bool(const catalog::Step&)>& wanted);
   void drop_other_workspaces(Rows& rows, const catalog::Edge& via, const catalog::Step& step);

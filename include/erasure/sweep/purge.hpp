@@ -25,6 +25,7 @@ struct Goal {
   std::vector<Share> keep;
   // A wider goal follows, and takes the rows that cannot go yet.
   bool is_partial = false;
+  std::vector<Share> cleared_at_last{};  // the `clear` of that goal
 };
 
 // What stands in the way of the goal now. Reads only the edges that could lead to a blocker, and gives

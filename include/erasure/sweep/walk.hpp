@@ -25,9 +25,9 @@ namespace erasure::sweep {
 class Foresight {
  public:
   virtual ~Foresight() = default;
-  // Those of `rows` that the purge will delete.
+  // Those of `rows` that the purge will delete for its present goal.
   virtual Rows doomed(const Rows& rows) = 0;
-  // Those whose parent by this edge it will delete.
+  // Those whose parent by this edge it will delete, for that goal or a later one.
   virtual Rows bereaved(const catalog::Edge& edge, const Rows& rows) = 0;
   // Those whose parent by this edge belongs to the key, whether or not it goes now.
   virtual Rows belonging(const catalog::Edge& edge, const Rows& rows) = 0;
