@@ -113,7 +113,11 @@ size_t fingerprint_of(const Plan& plan) {
 
 // Rows that an erasure would keep when their link's parent goes are kept by any other deletion too.
 void adopt_rules_of_links(Plan& plan) {
-  if (std::ranges::all_of(plan.edges, &Edge::is_foreign_key)) return;
+  mark_reach(plan);
+  const auto is_reached_link = [&](const Edge& edge) {
+    return !edge.is_foreign_key() && plan.table(edge.parent.table).deletable;
+  };
+  if (std::ranges::none_of(plan.edges, is_reached_link)) return;
   for (const Scope scope : {Scope::workspace, Scope::subject}) {
     if (!find_root(scope)) continue;
     const PlanPtr ruled = usable_plan(scope);

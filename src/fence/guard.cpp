@@ -77,8 +77,11 @@ bool accepts_row(const Key& key, Oid table, const Reference& reference) {
   const std::vector<Fence> fences = lock_and_look(key);
   if (fences.empty()) return true;
   if (key.kind == Kind::value && has_live_holder(key, reference.parent)) {
-    // A new sub makes its account look live, and must still meet the check above.
-    if (std::ranges::none_of(fences, has_account_to_delete)) remember_cleared(key);
+    // A new sub makes its account look live, and must still meet the check above. And the same value in
+    // another linked column may have no live holder.
+    if (layout_of(key.scope)->linked_values.size() == 1 &&
+        std::ranges::none_of(fences, has_account_to_delete))
+      remember_cleared(key);
     return true;
   }
   return std::ranges::all_of(fences, [&](const Fence& fence) { return still_drains(table, fence); });
@@ -93,7 +96,9 @@ bool is_closed(const Key& key) {
   return !fences.empty() && !is_own(fences);
 }
 
-OwnWrites::OwnWrites(const Key& key) : outer_count_(own_operations.size()) {
+OwnWrites::OwnWrites() : outer_count_(own_operations.size()) {}
+
+void OwnWrites::add(const Key& key) {
   for (const Fence& fence : find_fences(key)) own_operations.push_back(fence.operation_id);
 }
 

@@ -84,4 +84,10 @@ std::map<jobs::OperationId, std::string> halted_operations() {
   return reasons;
 }
 
+void refuse_if_halted(const jobs::OperationId& operation) {
+  const auto halted = halted_operations();
+  if (const auto hold = halted.find(operation); hold != halted.end())
+    pg::refuse(pg::kBlocked, hold->second, {});
+}
+
 }  // namespace erasure::fence

@@ -97,6 +97,10 @@ pg::Row RootRow::primary_key() const {
   return {values_.begin() + 1, values_.begin() + 1 + std::ssize(layout_->primary_key.terms)};
 }
 
+pg::Row RootRow::known_to_subs_by() const {
+  return {values_.end() - std::ssize(layout_->subject_edge->parent.terms), values_.end()};
+}
+
 std::vector<Key> RootRow::names() const {
   const catalog::Root& root = *layout_->root;
   std::vector<Key> names;
@@ -109,7 +113,7 @@ std::vector<Key> RootRow::names() const {
                "Put its foreign key or link back.");
 
   const catalog::Edge& edge = *layout_->subject_edge;
-  const pg::Row parent(values_.end() - std::ssize(edge.parent.terms), values_.end());
+  const pg::Row parent = known_to_subs_by();
   std::vector<std::string> placeholders;
   for (size_t i = 0; i < parent.size(); ++i) placeholders.push_back(placeholder(i));
   std::string condition = catalog::refers_to(edge, placeholders);

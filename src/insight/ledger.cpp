@@ -12,6 +12,7 @@
 #include "erasure/fence/layout.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/operations/erase_subject.hpp"
+#include "erasure/operations/fencing.hpp"
 #include "erasure/operations/give_way.hpp"
 #include "erasure/operations/lift_fence.hpp"
 #include "erasure/operations/workspace.hpp"
@@ -166,9 +167,56 @@ void find_present(const pg::Value& entries, Scope scope, std::map<fence::Key, Un
   }
 }
 
+// Rows may have changed hands after the backup, so a rule could now take people whom the erasure did not.
+class Strangers {
+ public:
+  explicit Strangers(const pg::Value& entries) : entries_(entries) {}
+
+  void refuse_if_taken_with(const fence::Key& key) {
+    const catalog::PlanPtr plan = catalog::usable_plan(key.scope);
+    const bool has_subs = !plan->root->subject_from.terms.empty();
+    std::vector<sweep::Tap> taps;
+    for (const Scope scope : fence::kScopes) {
+      const auto layout = fence::layout_of(scope);
+      if (layout->root == nullptr ||
+          !(catalog::reaches_further_rows(*plan, layout->root->table) || (has_subs && scope == key.scope)))
+        continue;
+      taps.push_back(
+          operations::tap_rows(layout, [this, layout](const fence::RootRow& row) { check(*layout, row); }));
+    }
+    if (taps.empty()) return;
+    const auto root_key = has_subs ? sweep::find_account(key.text, false).root_key : key.text;
+    if (root_key) sweep::read_doomed_rows({key.scope, *root_key, {}, {}}, taps);
+  }
+
+ private:
+  bool is_erased(const fence::Key& key) {
+    const auto [known, is_new] = unknown_.try_emplace({key.scope, key.kind});
+    if (is_new) known->second = find_unknown(entries_, key.scope, key.kind);
+    return find_entry(known->second, key) != nullptr || fence::is_fenced(key);
+  }
+
+  void check(const fence::Layout& layout, const fence::RootRow& row) {
+    const auto anchor = row.anchor();
+    if ((anchor && is_erased(*anchor)) ||
+        std::ranges::all_of(row.names(), [&](const fence::Key& name) { return is_erased(name); }))
+      return;
+    pg::refuse(pg::kBlocked,
+               "It would take a row of " + pg::table_name(layout.root->table) +
+                   " that the ledger does not name. That row may have changed hands since the backup.",
+               {});
+  }
+
+  const pg::Value& entries_;
+  std::map<std::pair<Scope, fence::Kind>, std::vector<Unknown>> unknown_;
+};
+
 void erase_again(const fence::Key& key, const Unknown& entry) {
   // With its first id, the operation answers the status calls that clients already make.
-  const bool keeps_id = entry.requested && !jobs::find_receipt(entry.operation);
+  const auto receipt = jobs::find_receipt(entry.operation);
+  const bool is_scheduled =
+      key.scope == Scope::workspace && receipt && receipt->status == jobs::ReceiptStatus::kPending;
+  const bool keeps_id = entry.requested && (!receipt || is_scheduled);
   const auto operation = keeps_id ? entry.operation : jobs::new_operation_id();
   if (!entry.requested) {
     pg::query("INSERT INTO erasure.replayed_fences VALUES ($1, $2, false)",
@@ -178,12 +226,14 @@ void erase_again(const fence::Key& key, const Unknown& entry) {
     operations::delete_workspace_again(key, operation);
     return;
   }
-  // An operation deletes the account of nobody whose row it merely takes along.
-  operations::erase_subject_again(key, operation, entry.lifted || !entry.requested);
-  if (entry.lifted) operations::drop_all_fences(key);
+  using operations::Reach;
+  // An operation deletes the account of nobody whose row it merely takes along. After a lift, all that is
+  // outside the database is new.
+  const Reach reach = entry.requested ? Reach::everything : Reach::all_but_account;
+  operations::erase_subject_again(key, operation, entry.lifted ? Reach::rows : reach);
 }
 
-void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome) {
+void replay_entry(const fence::Key& key, const Unknown& entry, Strangers& strangers, Outcome& outcome) {
   pg::check_interrupts();
   const std::vector<core::Digest> hashes = fence::hashes_of(key);
   for (const core::Digest& hash : hashes) {
@@ -194,7 +244,10 @@ void replay_entry(const fence::Key& key, const Unknown& entry, Outcome& outcome)
     return;
   try {
     const pg::ScratchMemory scratch;
-    pg::subtransaction([&] { erase_again(key, entry); });
+    pg::subtransaction([&] {
+      strangers.refuse_if_taken_with(key);
+      erase_again(key, entry);
+    });
     ++outcome.erased;
   } catch (const pg::Error& error) {
     if (error.code != pg::kBlocked) throw;
@@ -246,12 +299,16 @@ int64_t copy_fences(const pg::Value& entries, const Outcome& outcome) {
       ON CONFLICT DO NOTHING)",
             {entries});
   parameters.push_back(pg::Value::array(BYTEAOID, outcome.earlier_hashes));
+  // With subject_from, a tombstone's mark is only its id, which a restored sequence gives out again.
+  const auto subjects = catalog::find_root(Scope::subject);
+  parameters.emplace_back(subjects && !subjects->subject_from.terms.empty());
   const pg::Result fenced = pg::query(std::string(R"(
       WITH added AS (
         INSERT INTO erasure.fences
         SELECT operation_id, fenced_at, key_generation, true, key_hash, scope, kind
         FROM erasure.read_ledger($1) e
-        WHERE operation_id <> ALL ($2::uuid[]) AND key_hash <> ALL ($3) AND)") +
+        WHERE operation_id <> ALL ($2::uuid[]) AND key_hash <> ALL ($3)
+          AND NOT ($5 AND scope = 'subject' AND kind = 'tombstone') AND)") +
                                           kIsUnknown + R"(
         ON CONFLICT DO NOTHING RETURNING kind, key_hash)
       SELECT count(*) FROM (SELECT key_hash FROM added WHERE kind = 'name' EXCEPT SELECT unnest($4)) rowless)",
@@ -307,10 +364,14 @@ std::string replay_ledger(Datum entries) {
   sweep::hide_row_values([&] {
     for (const Scope scope : fence::kScopes) find_present(ledger, scope, present);
   });
+  Strangers strangers(ledger);
   for (const bool requested : {true, false}) {
     for (const auto& [key, entry] : present) {
-      if (entry.requested == requested) replay_entry(key, entry, outcome);
+      if (entry.requested == requested) replay_entry(key, entry, strangers, outcome);
     }
+  }
+  for (const auto& [key, entry] : present) {
+    if (entry.lifted) operations::drop_all_fences(key);
   }
   sweep::hide_row_values([&] {
     for (const Scope scope : fence::kScopes) find_renamed(ledger, scope, outcome);

@@ -32,7 +32,7 @@ struct Request {
   jobs::OperationId operation = jobs::new_operation_id();
   std::optional<core::Digest> idempotency_hash{};
   bool in_batches = false;
-  bool keep_identity = false;
+  Reach reach = Reach::everything;
   bool holds_whole_scope = false;
 };
 
@@ -132,8 +132,12 @@ jobs::Receipt erase(const Request& request) {
   if (account.subjects.size() > 1) {
     for (Run& run : runs) run.subs = account.subjects;
   }
+  if (request.reach == Reach::rows) {
+    for (const Run& run : runs) pg::query("DELETE FROM erasure.object_keys WHERE run = $1", {run.number});
+    runs.clear();
+  }
   operation.jobs = jobs_for(runs);
-  if (root.delete_identity && !request.keep_identity) {
+  if (root.delete_identity && request.reach == Reach::everything) {
     for (const std::string& subject : account.subjects) {
       operation.jobs.push_back(jobs::NewJob::delete_account(root.provider, subject, root.max_attempts));
     }
@@ -161,12 +165,12 @@ jobs::Receipt erase_subject(const std::string& subject, const std::optional<std:
 }
 
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
-                                  bool keep_identity) {
+                                  Reach reach) {
   pin_roots();
   return erase({.subject = subject,
                 .as_given = subject.text,
                 .operation = operation,
-                .keep_identity = keep_identity,
+                .reach = reach,
                 .holds_whole_scope = true});
 }
 

@@ -8,6 +8,7 @@
 #include "erasure/fence/holds.hpp"
 #include "erasure/fence/locks.hpp"
 #include "erasure/fence/root_rows.hpp"
+#include "erasure/sweep/walk.hpp"
 
 namespace erasure::operations {
 namespace {
@@ -28,12 +29,19 @@ void tap_linked_values(const LayoutPtr& layout, const std::function<void(const K
   }
 }
 
-sweep::Tap tap_rows(const LayoutPtr& layout, std::function<void(const fence::RootRow&)> found) {
-  const catalog::Key columns = fence::RootRow::columns(*layout);
-  return {.key = columns,
-          .sink = [layout, columns, found = std::move(found)](const Datum* values, const bool* nulls) {
-            found(fence::RootRow(*layout, columns, values, nulls));
-          }};
+// The sweep may have come to some of a person's subs by another edge, and taken them first.
+std::vector<Key> names_since(CommandId baseline, const Layout& layout, const fence::RootRow& row) {
+  std::vector<Key> names = row.names();
+  if (layout.subject_edge == nullptr) return names;
+  std::vector<Datum> parent;
+  for (const pg::Value& value : row.known_to_subs_by()) {
+    if (value.is_null()) return names;
+    parent.push_back(value.datum());
+  }
+  for (const std::string& sub :
+       sweep::subs_before(baseline, *layout.root, *layout.subject_edge, parent.data()))
+    names.push_back(fence::canonical_key(layout.root->scope, sub));
+  return names;
 }
 
 // The key, and the other names and linked values of its root row.
@@ -54,6 +62,14 @@ std::set<Key> keys_of_root(const Key& key) {
 }
 
 }  // namespace
+
+sweep::Tap tap_rows(const LayoutPtr& layout, std::function<void(const fence::RootRow&)> found) {
+  const catalog::Key columns = fence::RootRow::columns(*layout);
+  return {.key = columns,
+          .sink = [layout, columns, found = std::move(found)](const Datum* values, const bool* nulls) {
+            found(fence::RootRow(*layout, columns, values, nulls));
+          }};
+}
 
 void lock_root(const Key& key) {
   for (const Key& each : keys_of_root(key)) fence::lock_exclusive(each);
@@ -84,9 +100,13 @@ void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout,
                             std::vector<sweep::Tap>& taps) {
   const size_t first = taps.size();
   tap_linked_values(layout, fence::lock_exclusive, taps);
-  taps.push_back(tap_rows(layout, [this](const fence::RootRow& row) {
-    for (const Key& name : names_on_sight_[row.tombstone()] = row.names()) fence::lock_exclusive(name);
-  }));
+  taps.push_back(
+      tap_rows(layout, [this, layout, baseline = sweep::new_baseline()](const fence::RootRow& row) {
+        for (const Key& name : names_on_sight_[row.tombstone()] = names_since(baseline, *layout, row))
+          fence::lock_exclusive(name);
+        // An earlier erasure has frozen it, and the sweep is about to make it a tombstone again.
+        if (!layout->frozen_columns.empty()) own_writes_.add(row.tombstone());
+      }));
   for (size_t i = first; i < taps.size(); ++i) taps[i].tentative = true;
 }
 

@@ -54,7 +54,7 @@ void refuse_if_purge_function_skipped(const ScopeParticipants& workspaces) {
 // Batches go children first, so by the time that they meet a further root row, its own rows are gone.
 // Finding such rows takes a walk, which is made only if one of them could be in the way.
 void refuse_if_further_root_blocks(const Run& run) {
-  if (run.kind != RunKind::remove || !run.root_key) return;
+  if (!run.sweeps() || !run.root_key) return;
   const auto setup = participants();
   const catalog::PlanPtr plan = catalog::usable_plan(run.scope);
   std::vector<sweep::Tap> taps;
@@ -81,8 +81,9 @@ void refuse_if_further_root_blocks(const Run& run) {
                       if (!name.empty()) to_check.push_back(fence::canonical_key(scope, name));
                     }});
   }
-  if (taps.empty()) return;
-  sweep::read_doomed_rows(goal_of(run, *setup), taps);
+  const sweep::Goal goal = goal_of(run, *setup);
+  if (taps.empty() || (run.kind == RunKind::reset && goal.clear.empty())) return;
+  sweep::read_doomed_rows(goal, taps);
   for (const fence::Key& key : to_check) fence::refuse_if_held(key);
 }
 

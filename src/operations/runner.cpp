@@ -85,6 +85,8 @@ class Runner : public jobs::Resumable {
 
  private:
   void refuse_if_held() const {
+    if (run_.kind == RunKind::follow_up || run_.kind == RunKind::objects)
+      fence::refuse_if_halted(run_.operation);
     for (const std::string& sub : run_.subs)
       fence::refuse_if_held(fence::canonical_key(catalog::Scope::subject, sub));
     if (run_.kind == RunKind::provision || run_.key.empty()) return;
@@ -106,13 +108,7 @@ class Runner : public jobs::Resumable {
       return StepResult::more();
     }
     refuse_if_held();
-    const std::string holds = fence::holds_in_force();
-    if (run_.phase == Phase::accepted) {
-      refuse_if_blocked(run_);
-    } else if (!holds.empty() && holds != holds_passed_) {
-      refuse_if_further_root_blocks(run_);
-    }
-    holds_passed_ = holds;
+    if (run_.phase == Phase::accepted) refuse_if_blocked(run_);
     run_.phase = Phase::under_way;
     if (!steps_ || !steps_->is_current()) steps_.emplace(run_);
 
@@ -133,7 +129,7 @@ class Runner : public jobs::Resumable {
       case Work::purge:
         return purge_by_function(step, input);
       case Work::store:
-        return call_store(run_, step, steps_->has_swept_root());
+        return call_store(run_, step, run_.kind == RunKind::remove && steps_->has_swept_all());
       case Work::objects:
         return call_for_objects(run_, step, steps_->setup(), chunk_);
       case Work::rows:
@@ -182,8 +178,14 @@ class Runner : public jobs::Resumable {
   }
 
   StepResult sweep_batch(Step& step, const jobs::StepInput& input) {
+    if (const std::string holds = fence::holds_in_force(); holds != holds_passed_) {
+      if (!holds.empty()) refuse_if_further_root_blocks(run_);
+      holds_passed_ = holds;
+    }
     // The sweep remembers where it was, so it is kept for as long as its goal stays the same.
     sweep::Goal goal = goal_of(run_, steps_->setup(), step.clear);
+    // For a table that was claimed after that step, none follows.
+    if (steps_->has_swept_all()) goal.is_partial = false;
     if (!purge_ || !is_same(goal, goal_)) {
       goal_ = std::move(goal);
       purge_.emplace(goal_);

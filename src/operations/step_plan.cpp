@@ -9,6 +9,8 @@ namespace {
 
 using catalog::Action;
 
+constexpr const char* kWhatIsLeft = "With all rows that are left.";
+
 Step note(const std::string& participant, std::string resource, const char* action, std::string detail) {
   return {.record = {.participant = participant,
                      .resource = std::move(resource),
@@ -67,13 +69,13 @@ class Planner {
       for (const StoreResource& store : participant.stores) add_store(participant, store);
       for (const TableResource& table : participant.tables) add_table(participant, table);
     }
-    if (run_.kind == RunKind::reset) widen_last_table();
+    if (run_.kind == RunKind::reset) add_end_of_reset();
     if (run_.kind != RunKind::remove) return;
     if (run_.root_key) {
       const std::string root = pg::table_name(plan_->start);
       steps_.push_back({.record = {.resource = root,
                                    .action = plan_->tombstone ? "anonymize" : "delete",
-                                   .detail = "With all rows that are left.",
+                                   .detail = kWhatIsLeft,
                                    .relation = root},
                         .work = Work::rows,
                         .table = plan_->start});
@@ -82,9 +84,10 @@ class Planner {
   }
 
   // Earlier steps leave it the rows that had to wait, and triggers may have filled their tables again.
-  void widen_last_table() {
-    const auto last = std::ranges::find(steps_.rbegin(), steps_.rend(), Work::rows, &Step::work);
-    if (last != steps_.rend()) last->clear.clear();
+  void add_end_of_reset() {
+    if (std::ranges::find(steps_, Work::rows, &Step::work) == steps_.end()) return;
+    steps_.push_back({.record = {.resource = "cleared tables", .action = "delete", .detail = kWhatIsLeft},
+                      .work = Work::rows});
   }
 
   bool is_kept(const Resource& resource) const {

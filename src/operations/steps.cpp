@@ -72,7 +72,7 @@ bool Steps::is_next_on_record(const Step& step) const {
   return open != saved_.end() && open->is_same_step(step.record);
 }
 
-bool Steps::has_swept_root() const {
+bool Steps::has_swept_all() const {
   return std::ranges::any_of(steps_, [](const Step& step) {
     return step.work == Work::rows && step.clear.empty() && !step.record.is_open();
   });

@@ -11,6 +11,8 @@
 namespace erasure::operations {
 namespace {
 
+constexpr std::string_view kSomeAreKept = "Objects that other rows still name are kept.";
+
 using jobs::StepResult;
 using pg::to_utf8;
 
@@ -136,7 +138,7 @@ StepResult call_for_objects(const Run& run, Step& step, const Participants& setu
     std::erase_if(chunk->keys, [&](const std::string& key) { return in_use.contains(key); });
     lock_jobs(run.operation);
     save_chunk(run.number, store, *chunk);
-    step.record.detail = "Objects that other rows still name are kept.";
+    step.record.detail = kSomeAreKept;
   }
   if (chunk->keys.empty()) return StepResult::more();
   std::transform(chunk->keys.begin(), chunk->keys.end(), std::back_inserter(work.keys), to_utf8);
@@ -160,12 +162,13 @@ StepResult record_objects_outcome(const Run& run, Step& step, const net::Outcome
 void complete_store_step(const Run& run, StepRecord& record, bool deleted) {
   using jobs::ServiceOutcome;
   record.state = StepState::done;
-  jobs::add_outcome(
-      run.operation,
-      {.service = record.service,
-       .outcome = deleted || record.processed > 0 ? ServiceOutcome::kDeleted : ServiceOutcome::kAlreadyAbsent,
-       .resource = record.resource,
-       .processed = record.processed});
+  const std::string_view untouched =
+      record.detail == kSomeAreKept ? ServiceOutcome::kStillInUse : ServiceOutcome::kAlreadyAbsent;
+  jobs::add_outcome(run.operation,
+                    {.service = record.service,
+                     .outcome = deleted || record.processed > 0 ? ServiceOutcome::kDeleted : untouched,
+                     .resource = record.resource,
+                     .processed = record.processed});
 }
 
 }  // namespace erasure::operations

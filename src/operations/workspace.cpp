@@ -7,6 +7,7 @@
 #include "erasure/fence/guard_placement.hpp"
 #include "erasure/fence/holds.hpp"
 #include "erasure/fence/locks.hpp"
+#include "erasure/jobs/job_table.hpp"
 #include "erasure/operations/fencing.hpp"
 #include "erasure/operations/give_way.hpp"
 #include "erasure/operations/obstacles.hpp"
@@ -53,6 +54,7 @@ void cancel_request(const jobs::OperationId& operation) {
 
 struct LockedJob {
   Run run;
+  int number;
   jobs::Instant not_before;
   bool is_blocked;
 };
@@ -62,7 +64,7 @@ std::optional<LockedJob> lock_job(const jobs::OperationId& operation) {
   lock_jobs(operation);
   for (const jobs::Job& job : jobs::jobs_of(operation)) {
     if (!job.kind.starts_with("workspace.")) continue;
-    return LockedJob{Run::of(job), job.first_due_at,
+    return LockedJob{Run::of(job), job.number, job.first_due_at,
                      job.blocked_reason || job.status == jobs::JobStatus::kFailed};
   }
   return std::nullopt;
@@ -237,6 +239,17 @@ jobs::Receipt delete_workspace_again(const fence::Key& workspace, const jobs::Op
   pin_roots();
   fence::ensure_guards();
   fence::lock_exclusive(workspace);
+  // The backup may have it as scheduled.
+  if (std::optional<LockedJob> scheduled = lock_job(operation)) {
+    const std::vector<Run> inherited = start_deletion(scheduled->run);
+    jobs::JobTable(jobs::JobTable::Access::kWrite).change(operation, scheduled->number, [&](jobs::Job& job) {
+      job.state = scheduled->run.state();
+      job.run_at = job.first_due_at = jobs::now();
+      return jobs::JobTable::Change::kUpdate;
+    });
+    jobs::add_jobs(operation, jobs_for(inherited));
+    return jobs::require_receipt(operation);
+  }
   return request_deletion(workspace, operation, std::nullopt, jobs::kDawn);
 }
 

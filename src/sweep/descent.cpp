@@ -96,7 +96,7 @@ std::deque<Task> Descent::tasks_below(Oid table, bool parents_go, bool breaks_cy
     const Edge& edge = plan_->edges[id];
     const catalog::Table& child = plan_->table(edge.child.table);
     // Whether the rows are in dispute shows only once their parent goes.
-    if (edge.may_be_disputed()) continue;
+    if (edge.may_be_disputed() && parents_go) continue;
     if (holds_subs(*plan_, edge.child.table) || &edge == catalog::edge_of_subs(*plan_)) continue;
     const bool leads_on =
         std::ranges::any_of(child.referrers, [&](int next) { return edges_to_shares_[next]; });

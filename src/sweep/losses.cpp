@@ -242,9 +242,7 @@ std::unique_ptr<KeySet> Losses::lost_keys(const Edge& link, const std::vector<Ro
     reader_.collect(rows, link.parent, *former);
     const auto held = key_set_for(link.parent);
     former->for_each_chunk([&](const Keys& keys) { collect_held(link, keys, *held); });
-    held->for_each_chunk([&](const Keys& keys) {
-      rows.ids = without(rows.ids, reader_.among(rows, catalog::holders_of(link.parent), keys).ids);
-    });
+    reader_.drop_among(rows, catalog::holders_of(link.parent), *held);
     reader_.collect(rows, link.parent, *lost);
   }
   return lost;

@@ -85,6 +85,8 @@ Rows Proof::below(const Edge& edge, const Rows& rows, const ParentProof& prove) 
     }
   }
 
+  if (edge.may_be_disputed() && heeds_disputes_) drop_disputed(edge, proven);
+
   RowIds children;
   const bool are_all_proven = proven.ids.size() == spokesmen.ids.size();
   for (const auto& [row, spokesman] : siblings.spokesman_of) {
@@ -92,6 +94,38 @@ Rows Proof::below(const Edge& edge, const Rows& rows, const ParentProof& prove) 
   }
   put_in_page_order(children);
   return rows.with(std::move(children));
+}
+
+Proof Proof::of_belonging() const {
+  Proof proof(plan_, goal_, reader_, anchor_);
+  proof.heeds_disputes_ = false;
+  return proof;
+}
+
+Rows Proof::own_rows(const Rows& rows) {
+  if (rows.table->oid != plan_.start) return below_shares({}, rows);
+  const catalog::Key& key = plan_.root->key;
+  return reader_.among(rows, catalog::holders_of(key), anchor_.values_of(key, true));
+}
+
+// The step that takes all that is left reports such rows.
+void Proof::drop_disputed(const Edge& edge, Rows& rows) {
+  const size_t before = rows.ids.size();
+  for (const int id : plan_.table(edge.child.table).references) {
+    const Edge& twin = plan_.edges[id];
+    if (!catalog::name_the_same_values(edge, twin)) continue;
+    const auto references = key_set_for(catalog::parents_of(twin));
+    const auto held_by_others = key_set_for(twin.parent);
+    reader_.collect_references(rows, twin, *references);
+    references->for_each_chunk([&](const Keys& keys) {
+      reader_.find(catalog::parents_of(twin), keys, View::before, [&](Rows holders) {
+        holders.ids = without(holders.ids, of_belonging().own_rows(holders).ids);
+        reader_.collect(holders, twin.parent, *held_by_others);
+      });
+    });
+    reader_.drop_among(rows, catalog::children_of(twin), *held_by_others);
+  }
+  if (rows.ids.size() < before) ++doubts_;
 }
 
 Rows Proof::taking_step(const Edge& edge, const Rows& rows, const std::function<bool(const Step&)>& wanted) {
@@ -181,18 +215,15 @@ Rows Proof::bereaved(const Edge& edge, const Rows& rows) {
 }
 
 Rows Proof::belonging(const Edge& edge, const Rows& rows) {
-  if (edge.parent.table == plan_.start) return below(edge, rows, {});
-  Proof apart(plan_, goal_, reader_, anchor_);
-  return apart.below(edge, rows, [&](const Rows& parents) { return apart.below_shares({}, parents); });
+  Proof proof = of_belonging();
+  if (edge.parent.table == plan_.start) return proof.below(edge, rows, {});
+  return proof.below(edge, rows, [&](const Rows& parents) { return proof.own_rows(parents); });
 }
 
 Rows Proof::leaving(const Edge& edge, const Rows& rows) {
   const int earlier_doubts = doubts_;
   Rows found = below_shares(shares_at_last(), rows);
-  if (rows.table->oid == plan_.start && shares_at_last().empty()) {
-    const catalog::Key& key = plan_.root->key;
-    add_to(found, reader_.among(rows, catalog::holders_of(key), anchor_.values_of(key, true)));
-  }
+  if (rows.table->oid == plan_.start && shares_at_last().empty()) add_to(found, own_rows(rows));
   for (const int id : plan_.table(edge.child.table).references) {
     const Edge& other = plan_.edges[id];
     const auto repoints = [&](const Step& step) {

@@ -294,6 +294,11 @@ Rows Reader::among(const Rows& rows, const Match& match, const Keys& any_keys) c
   return narrow(rows, std::move(where), is_few ? "(" + test + ") IS TRUE" : test);
 }
 
+void Reader::drop_among(Rows& rows, const Match& match, KeySet& keys) const {
+  keys.for_each_chunk(
+      [&](const Keys& chunk) { rows.ids = without(rows.ids, among(rows, match, chunk).ids); });
+}
+
 Rows Reader::matching(const Rows& rows, const Match& match, const Keys& keys) const {
   Rows found = among(rows, match, keys);
   return match.has_condition() ? take_matching(found, *match.condition) : found;

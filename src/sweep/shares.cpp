@@ -80,7 +80,7 @@ std::vector<Blocker> find_shares(const PlanPtr& plan, const Goal& goal, Reader& 
 
 std::vector<Blocker> walk_to_blockers(const PlanPtr& plan, const Goal& goal, const std::vector<bool>& edges,
                                       std::optional<int64_t> budget, const std::vector<Tap>* taps = nullptr) {
-  if (std::ranges::find(edges, true) == edges.end()) return {};
+  if (taps == nullptr && std::ranges::find(edges, true) == edges.end()) return {};
   std::vector<Blocker> blockers;
   hide_row_values([&] {
     const pg::ScratchMemory scratch;
@@ -210,7 +210,7 @@ Batch expire(const Share& share, const std::string& search_path, int64_t limit,
     const pg::ScratchMemory scratch;
     Reader reader(RowExclusiveLock, new_baseline());
     Writer writer;
-    Walk walk(plan, reader, writer, {.taps = &taps});
+    Walk walk(plan, reader, writer, {.taps = &taps, .spares_shared_values = true});
     int64_t found = 0;
     reader.find_where(share.table, share.condition, limit, [&](Rows rows) {
       found += static_cast<int64_t>(rows.ids.size());

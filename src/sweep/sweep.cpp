@@ -83,23 +83,32 @@ const Edge& edge_to_root(const catalog::Plan& plan) {
   return *found;
 }
 
+void read_text(const Reader& reader, const Rows& rows, const catalog::Key& key,
+               std::vector<std::string>& into) {
+  reader.project(rows, key, [&](RowId /*row*/, const Datum* values, const bool* nulls) {
+    if (!nulls[0]) into.push_back(pg::to_text(key.terms[0].type, values[0]));
+  });
+}
+
+std::vector<std::string> read_subs(Reader& reader, View view, const catalog::Root& root, const Edge& edge,
+                                   KeySet& parents) {
+  std::vector<std::string> subs;
+  parents.for_each_chunk([&](const Keys& keys) {
+    reader.find(catalog::children_of(edge), keys, view, [&](Rows rows) {
+      read_text(reader, reader.take_matching(rows, root.subject_condition), root.subject_from, subs);
+    });
+  });
+  // A blank one names nobody.
+  std::erase(subs, "");
+  return subs;
+}
+
 Account read_account(const std::string& subject, bool lock) {
   const PlanPtr plan = locked_plan(Scope::subject, lock ? RowExclusiveLock : AccessShareLock);
   const catalog::Root& root = *plan->root;
   const Edge& edge = edge_to_root(*plan);
   const pg::ScratchMemory scratch;
   Reader reader(lock ? RowShareLock : AccessShareLock, new_baseline());
-  const auto visit_subs = [&](const catalog::Match& match, const Keys& keys, const RowsVisitor& visit) {
-    reader.find(match, keys, View::now, [&](Rows rows) {
-      Rows linked = reader.take_matching(rows, edge.condition);
-      visit(reader.take_matching(linked, root.subject_condition));
-    });
-  };
-  const auto read_text = [&](const Rows& rows, const catalog::Key& key, std::vector<std::string>& into) {
-    reader.project(rows, key, [&](RowId /*row*/, const Datum* values, const bool* nulls) {
-      if (!nulls[0]) into.push_back(pg::to_text(key.terms[0].type, values[0]));
-    });
-  };
   const Keys given = parse_key_value(root.subject_from.terms[0].type, subject);
 
   // The sub may move to another account while we wait for the lock, so look until two looks agree.
@@ -108,12 +117,14 @@ Account read_account(const std::string& subject, bool lock) {
     const auto root_values = key_set_for(edge.parent);
     std::vector<std::string> root_keys;
     bool is_held = true;
-    visit_subs(catalog::holders_of(root.subject_from), given,
-               [&](const Rows& rows) { reader.collect_references(rows, edge, *references); });
+    reader.find(catalog::holders_of(root.subject_from), given, View::now, [&](Rows rows) {
+      Rows linked = reader.take_matching(rows, edge.condition);
+      reader.collect_references(reader.take_matching(linked, root.subject_condition), edge, *references);
+    });
     references->for_each_chunk([&](const Keys& keys) {
       reader.find(catalog::parents_of(edge), keys, View::now, [&](const Rows& rows) {
         if (lock && !heap::lock(rows.leaf, rows.ids, LockTupleExclusive).empty()) is_held = false;
-        read_text(rows, root.key, root_keys);
+        read_text(reader, rows, root.key, root_keys);
         reader.collect(rows, edge.parent, *root_values);
       });
     });
@@ -125,12 +136,7 @@ Account read_account(const std::string& subject, bool lock) {
 
     Account account;
     if (!root_keys.empty()) account.root_key = root_keys[0];
-    root_values->for_each_chunk([&](const Keys& keys) {
-      visit_subs(catalog::children_of(edge), keys,
-                 [&](const Rows& rows) { read_text(rows, root.subject_from, account.subjects); });
-    });
-    // A blank one names nobody.
-    std::erase(account.subjects, "");
+    account.subjects = read_subs(reader, View::now, root, edge, *root_values);
     return account;
   }
 }
@@ -201,6 +207,15 @@ bool read_root(Scope scope, const std::string& key, const std::vector<Tap>& taps
                      [&](RowId /*row*/, const Datum* values, const bool* nulls) { tap.sink(values, nulls); });
     }
   });
+}
+
+std::vector<std::string> subs_before(CommandId baseline, const catalog::Root& root, const Edge& edge,
+                                     const Datum* parent) {
+  const pg::ScratchMemory scratch;
+  Reader reader(AccessShareLock, baseline);
+  const auto parents = key_set_for(edge.parent);
+  parents->add(parent);
+  return read_subs(reader, View::before, root, edge, *parents);
 }
 
 Account find_account(const std::string& subject, bool lock) {

@@ -159,7 +159,9 @@ void Walk::visit_children(const Edge& edge, const Keys& keys, const LookAside* l
       act(step, std::move(some));
     });
   };
+  const auto spared = spares_shared_values(edge) ? shared_values(edge, keys) : nullptr;
   const RowsVisitor visit = [&](Rows rows) {
+    if (spared) reader_.drop_among(rows, match, *spared);
     drop(rows, state.settled);
     drop(rows, state.undecided);
     if (looks_back) judge(reader_.take_unchanged(rows));
@@ -264,7 +266,6 @@ bool Walk::delete_all() {
       delete_children(edge);
     }
   }
-  delete_remote_rows();
   return true;
 }
 

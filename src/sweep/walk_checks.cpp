@@ -42,8 +42,8 @@ void Walk::check_edge(const Edge& edge) {
                           (has_updates && state.has_acted && (ran_user_code_ || !only_sets_null(edge))) ||
                           (!has_updates && !state.repointed.empty());
   const bool is_undecided = edge.may(Action::undecided);
-  const bool probes_again = !options_.is_dry && must_be_clear && may_dangle;
-  const bool may_be_shared = edge.may_be_disputed() && state.has_acted;
+  const bool probes_again = !options_.is_dry && must_be_clear && may_dangle && !spares_shared_values(edge);
+  const bool may_be_shared = edge.may_be_disputed() && state.has_acted && !spares_shared_values(edge);
   if (!is_undecided && !probes_again && !may_be_shared) return;
 
   state.keys->for_each_chunk([&](const Keys& keys) {
@@ -119,9 +119,8 @@ int64_t Walk::count_children_in_any_round(const Edge& edge, KeySet& keys) {
   return !options_.is_dry && reader_.open(edge.child.table).is_remote ? std::max<int64_t>(most, 1) : most;
 }
 
-// Two people with one e-mail address: whose are the rows that name it?
-void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
-  const auto shared = key_set_for(edge.parent);
+std::unique_ptr<KeySet> Walk::shared_values(const Edge& edge, const Keys& keys) {
+  auto shared = key_set_for(edge.parent);
   for (const int id : plan_->table(edge.child.table).references) {
     const Edge& twin = plan_->edges[id];
     if (!catalog::name_the_same_values(edge, twin)) continue;
@@ -137,7 +136,16 @@ void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
       reader_.collect(holders, twin.parent, *shared);
     });
   }
-  const int64_t disputed = count_children_in_any_round(edge, *shared);
+  return shared;
+}
+
+bool Walk::spares_shared_values(const Edge& edge) {
+  return options_.spares_shared_values && edge.may_be_disputed() && !reader_.open(edge.child.table).is_remote;
+}
+
+// Two people with one e-mail address: whose are the rows that name it?
+void Walk::check_shared_parents(const Edge& edge, const Keys& keys) {
+  const int64_t disputed = count_children_in_any_round(edge, *shared_values(edge, keys));
   if (disputed == 0) return;
   block(edge.child.table, &edge, disputed,
         "Link " + edge.describe() + " names a value that a row which stays holds too.",
@@ -171,8 +179,13 @@ void Walk::check_protecting_edges(const Rows& rows, const Edge* via) {
     const Edge& edge = plan_->edges[id];
     if (edge.child.table != rows.table->oid || &edge == via) continue;
     reader_.classify(edge, rows, [&](const Step& step, const Rows& some) {
-      if (step.action == Action::block || step.action == Action::retain)
-        block_protected(edge, step, reader_.count(options_.foresight->belonging(edge, some)));
+      if (step.action != Action::block && step.action != Action::retain) return;
+      // A restriction of all an edge's rows says that their parent cannot go, and nothing about them.
+      const bool guards_parent = step.action == Action::block && edge.steps.size() == 1;
+      Foresight& purge = *options_.foresight;
+      block_protected(
+          edge, step,
+          reader_.count(guards_parent ? purge.bereaved(edge, some) : purge.belonging(edge, some)));
     });
   }
 }

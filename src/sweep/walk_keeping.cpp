@@ -28,22 +28,29 @@ bool lets_go(const Edge& edge, const Step& step) {
 }
 
 void Walk::keep_all() {
-  for (auto& entry : edges_) {
-    const Edge& edge = plan_->edges[entry.first];
-    if (entry.second.keys == nullptr || !keeps_rows(edge)) continue;
-    while (entry.second.kept_up_to < entry.second.keys->end()) {
-      const Keys keys = entry.second.keys->read(entry.second.kept_up_to);
-      visit_children(edge, keys, nullptr, [&](const Step& step, Rows rows) {
-        if (step.updates() || step.action == Action::retain) {
-          if (step.updates() && options_.foresight == nullptr) spend(rows);
-          keep(edge, step, std::move(rows), &keys);
-        } else if (!options_.is_dry && !rows.is_remote()) {
-          // Another transaction may have changed which step a row takes since the deletes.
-          drop(rows, state_of(edge.child.table).taken);
-          if (!rows.ids.empty()) act_while_deleting(edge, step, std::move(rows), keys);
-        }
-      });
-    }
+  std::vector<const Edge*> remote;
+  for (const auto& [id, state] : edges_) {
+    const Edge& edge = plan_->edges[id];
+    if (state.keys == nullptr || !keeps_rows(edge)) continue;
+    reader_.open(edge.child.table).is_remote ? remote.push_back(&edge) : keep_children(edge);
+  }
+  change_remote_rows(std::move(remote));
+}
+
+void Walk::keep_children(const Edge& edge) {
+  EdgeState& state = edges_.at(edge.id);
+  while (state.kept_up_to < state.keys->end()) {
+    const Keys keys = state.keys->read(state.kept_up_to);
+    visit_children(edge, keys, nullptr, [&](const Step& step, Rows rows) {
+      if (step.updates() || step.action == Action::retain) {
+        if (step.updates() && options_.foresight == nullptr) spend(rows);
+        keep(edge, step, std::move(rows), &keys);
+      } else if (!options_.is_dry && !rows.is_remote()) {
+        // Another transaction may have changed which step a row takes since the deletes.
+        drop(rows, state_of(edge.child.table).taken);
+        if (!rows.ids.empty()) act_while_deleting(edge, step, std::move(rows), keys);
+      }
+    });
   }
 }
 

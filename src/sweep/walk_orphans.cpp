@@ -142,12 +142,8 @@ Rows Walk::unreferenced(const Rows& parents) {
                      reader_.collect_references(referrers, edge, *still_named);
                    });
     });
-    const auto drop_named = [&](Rows& rows, KeySet& named) {
-      named.for_each_chunk(
-          [&](const Keys& chunk) { rows.ids = without(rows.ids, reader_.among(rows, match, chunk).ids); });
-    };
-    drop_named(orphans, *still_named);
-    drop_named(free_now, *named_for_now);
+    reader_.drop_among(orphans, match, *still_named);
+    reader_.drop_among(free_now, match, *named_for_now);
   }
   // Nothing would come back to such a parent, so the rows that lead to it wait until it is free,
   // unless a later batch takes it anyway.

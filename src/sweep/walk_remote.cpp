@@ -40,19 +40,25 @@ void Walk::put_off_remote_delete(Rows rows, const Edge* edge) {
   remote_deletes_.emplace_back(std::move(rows), edge);
 }
 
-// Children first: the other server's own keys would refuse a parent, or take children that we have not read.
-void Walk::delete_remote_rows() {
+// Children first, or the other server's own keys would refuse a parent, or act on its children before we
+// have. Within a table the deletes come first, since an update could hide a row from them.
+void Walk::change_remote_rows(std::vector<const Edge*> keeping) {
+  const auto place = [&](Oid table) { return plan_->table(table).position; };
+  std::ranges::stable_sort(keeping, {}, [&](const Edge* edge) { return place(edge->child.table); });
+  auto next = keeping.begin();
   auto deletes = std::exchange(remote_deletes_, {});
   std::ranges::reverse(deletes);
-  std::ranges::stable_sort(deletes, {},
-                           [&](const auto& each) { return plan_->table(each.first.table->oid).position; });
+  std::ranges::stable_sort(deletes, {}, [&](const auto& each) { return place(each.first.table->oid); });
   for (const auto& [rows, edge] : deletes) {
+    while (next != keeping.end() && place((*next)->child.table) < place(rows.table->oid))
+      keep_children(**next++);
     if (is_stopped()) return;
     const int64_t deleted = writer_.remove(*plan_, rows).count;
     block_survivors(rows.table->oid, edge, reader_.count(rows));
     if (edge != nullptr && deleted > 0) edges_[edge->id].has_acted = true;
     count(rows.table->oid, edge, Action::remove, "", deleted);
   }
+  while (next != keeping.end()) keep_children(**next++);
 }
 
 // A statement that changes remote rows reads local tables as they are by then.

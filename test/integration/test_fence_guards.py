@@ -374,3 +374,16 @@ def test_a_root_row_stays_put_until_its_purge_ends(plain_db):
     db.execute("CALL erasure.run_due()")
     assert db.column("TABLE mail") == ["bob@example.invalid"]
     assert db.execute("DELETE FROM users").rowcount == 2
+
+
+def test_a_live_holder_in_one_column_does_not_open_the_same_value_in_another(db):
+    db.execute(f"""{USERS}
+        ALTER TABLE users ADD customer_number int UNIQUE;
+        UPDATE users SET customer_number = 3 - id;
+        CREATE TABLE events (user_id int);
+        CREATE TABLE bills (customer_number int);
+        SELECT erasure.link('events', 'user_id', 'users');
+        SELECT erasure.link('bills', 'customer_number', 'users', 'customer_number')""")
+    erase(db, "sub_ann")
+    db.execute("INSERT INTO bills VALUES (1)")
+    db.fails("RE001", "INSERT INTO bills VALUES (1); INSERT INTO events VALUES (1)")

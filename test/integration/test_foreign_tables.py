@@ -80,6 +80,22 @@ def test_children_are_read_and_deleted_before_their_parents(app, on_delete):
     assert app.value("SELECT rows_deleted FROM erasure.operations WHERE operation_id = %s", operation) == 6
 
 
+@pytest.mark.parametrize("on_delete", ["SET NULL", "NO ACTION"])
+def test_children_that_stay_are_changed_before_their_parents_go(app, on_delete):
+    app.remote(
+        f"""{ORDERS}
+        CREATE TABLE parcels (id int, order_id int REFERENCES orders ON DELETE {on_delete}, street text);
+        INSERT INTO parcels VALUES (1, 1, 'of ann'), (2, 2, 'of bob')""",
+        "orders",
+        "parcels",
+    )
+    app.link("orders", "user_id")
+    app.link("parcels", "order_id", "orders", "id")
+    app.rule("parcels", "order_id", "detach", "street = NULL")
+    app.erase()
+    assert app.table("parcels") == [(1, None, None), (2, 2, "of bob")]
+
+
 def test_a_row_that_its_server_keeps_blocks_beside_a_rule_that_keeps_others(app):
     app.remote(
         f"""{ORDERS}

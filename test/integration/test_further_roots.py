@@ -2,10 +2,11 @@
 
 import pytest
 
+from harness import raises
 from schemas.app import every_mode, subject_modes
 from schemas.erasing import advance, start
 from support.fence import is_fenced
-from support.lifecycle import delete, scripted_participant, set_answer
+from support.lifecycle import delete, reset, scripted_participant, set_answer
 
 WORKSPACES = """
     CREATE TABLE workspaces (id int PRIMARY KEY, parent_id int REFERENCES workspaces);
@@ -20,13 +21,21 @@ MEMBERS_OF_ONE = """
 
 
 @pytest.mark.parametrize("other_way", ["key", "claim", "cascade"])
-def test_subs_that_a_purge_reaches_before_their_person_are_fenced(app, other_way):
-    app.execute(f"""{WORKSPACES}{MEMBERS_OF_ONE}
+@pytest.mark.parametrize("in_last_step", [False, True])
+def test_subs_that_a_purge_reaches_before_their_person_are_fenced(app, other_way, in_last_step):
+    app.execute(f"""{WORKSPACES}
+        CREATE TABLE teams (id int PRIMARY KEY, workspace_id int REFERENCES workspaces ON DELETE CASCADE);
+        INSERT INTO teams VALUES (1, 1), (2, 2);
+        ALTER TABLE users ADD team_id int REFERENCES teams;
+        UPDATE users SET team_id = least(id, 2);
         CREATE TABLE connections (id int PRIMARY KEY, workspace_id int REFERENCES workspaces ON DELETE CASCADE);
         CREATE TABLE identities (user_id int REFERENCES users ON DELETE CASCADE, workspace_id int, uid text UNIQUE);
         INSERT INTO connections VALUES (1, 1), (2, 2);
         INSERT INTO identities VALUES (1, 1, 'sso|ann'), (2, 2, 'sso|bob');
         SELECT erasure.register_subject('users', 'id', 'retain', subject_from => 'identities.uid')""")
+    # A table that a condition reads waits for the last step.
+    condition = "EXISTS (TABLE users)" if in_last_step else None
+    app.call("set_rule", "workspace", "users", "team_id", "delete", condition=condition)
     if other_way == "claim":
         app.call("register_participant", "auth")
         app.call("add_table_resource", "auth", "identities")
@@ -99,3 +108,38 @@ def test_a_root_row_in_an_inheritance_child_is_not_taken_with_another(app, has_r
     app.erase("dee")
     app.erase()
     assert app.ids("users") == [2, 3]
+
+
+def test_a_reset_that_would_take_a_held_subject_is_refused(app):
+    app.setup(WORKSPACES + MEMBERS_OF_ONE)
+    app.call("register_participant", "members")
+    app.call("add_table_resource", "members", "users", "clear")
+    app.call("place_hold", "subject", "ann", "a lawsuit")
+    with raises("RE004", "under hold"):
+        reset(app.db, "1")
+    reset(app.db, "2").finish()
+    assert app.ids("users") == [1]
+
+
+def test_a_hold_on_a_workspace_halts_what_follows_for_its_members(app):
+    app.setup(WORKSPACES + MEMBERS_OF_ONE)
+    scripted_participant(app.db, "mailing", "wait", scope="subject")
+    operation = delete(app.db, "1").run_until(lambda: app.count("users") == 2)
+    hold = app.call("place_hold", "workspace", "1", "a lawsuit")
+    set_answer(app.db, "mailing", "done")
+    assert operation.run() == "pending"
+    assert str(hold) in operation["blocked_reason"]
+    app.call("release_hold", hold)
+    operation.finish()
+
+
+@subject_modes
+def test_a_rule_can_reach_a_row_that_is_a_tombstone_already(app):
+    app.setup("""ALTER TABLE users ADD guardian_id int REFERENCES users, ADD erased_at timestamptz;
+                 UPDATE users SET guardian_id = 1 WHERE sub = 'bob'""")
+    app.rule("users", "guardian_id", "delete")
+    app.rule("users", None, "anonymize", "email = NULL, erased_at = clock_timestamp()")
+    app.erase("bob")
+    app.erase("ann")
+    assert app.column("SELECT sub FROM users WHERE email IS NOT NULL") == ["cy"]
+    app.fails("RE001", "UPDATE users SET email = 'back@example.test' WHERE sub = 'bob'")

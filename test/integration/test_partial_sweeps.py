@@ -3,7 +3,7 @@
 import pytest
 
 from harness import raises
-from support.lifecycle import delete, reset, scripted_participant, set_answer
+from support.lifecycle import add_store, delete, reset, scripted_participant, set_answer
 
 BILLING = """
     CREATE TABLE workspaces (id int PRIMARY KEY);
@@ -83,3 +83,78 @@ def test_a_retention_policy_keeps_the_linked_rows_that_a_rule_keeps(app):
     app.execute("CALL erasure.run_due()")
     assert app.ids("sessions") == app.ids("clicks") == [2]
     assert (app.ids("payments"), app.table("rooms")) == ([1, 2], [([2],)])
+
+
+def test_a_retention_policy_leaves_rows_to_the_holder_of_their_value_who_stays(app):
+    app.setup("""
+        CREATE TABLE invitations (id int PRIMARY KEY, email text UNIQUE);
+        INSERT INTO invitations VALUES (1, 'ann@example.test'), (2, 'nobody@example.test');
+        CREATE TABLE mail AS SELECT id, email AS recipient FROM invitations""")
+    app.link("mail", "recipient", "users", "email")
+    app.link("mail", "recipient", "invitations", "email")
+    app.call("add_retention_policy", "old", "invitations", "true")
+    app.execute("CALL erasure.run_due()")
+    assert (app.ids("invitations"), app.ids("mail")) == ([], [1])
+
+
+def test_a_stale_rule_does_not_stop_a_retention_policy_that_reaches_no_link(app):
+    app.setup("CREATE TABLE orders (user_id int, street text); CREATE TABLE sessions AS SELECT 1 AS id")
+    app.link("orders", "user_id")
+    app.rule("orders", "user_id", "detach", "street = NULL")
+    app.call("add_retention_policy", "old", "sessions", "true")
+    app.execute("ALTER TABLE orders DROP street")
+    app.execute("CALL erasure.run_due()")
+    assert app.ids("sessions") == []
+
+
+def test_a_reset_can_clear_the_rows_that_restrict_a_parent_which_it_keeps(app):
+    app.execute(BILLING)
+    app.call("set_rule", "workspace", "invoices", "customer_id", "restrict")
+    app.call("register_participant", "billing")
+    app.call("add_table_resource", "billing", "invoices", "clear")
+    reset(app.db, "1").finish()
+    assert (app.ids("invoices"), app.ids("customers")) == ([2], [1, 2])
+
+
+def test_a_reset_clears_a_store_that_comes_after_its_tables(app, store):
+    app.execute(BILLING)
+    app.call("register_participant", "billing")
+    app.call("add_table_resource", "billing", "invoices", "clear")
+    app.call("register_participant", "exports", after="{billing}")
+    add_store(app.db, "exports", store.add_to(app.db), "clear", bucket="files", prefix="exports/{id}/")
+    store.objects = {"exports/1/a", "exports/2/a"}
+    reset(app.db, "1").finish()
+    assert store.objects == {"exports/2/a"}
+
+
+def test_a_reset_takes_the_rows_that_had_to_wait_though_its_last_participant_is_dropped(app):
+    app.execute(BILLING)
+    app.call(
+        "set_rule", "workspace", "invoices", "customer_id", "delete", condition="EXISTS (TABLE invoices)"
+    )
+    app.call("register_participant", "billing")
+    app.call("add_table_resource", "billing", "invoices", "clear")
+    scripted_participant(app.db, "crm", "wait")
+    app.call("add_table_resource", "crm", "customers", "clear")
+    operation = reset(app.db, "1")
+    assert operation.run() == "pending"
+    app.call("drop_participant", "crm")
+    operation.finish()
+    assert (app.ids("invoices"), app.ids("customers")) == ([2], [1, 2])
+
+
+def test_a_reset_takes_rows_below_a_link_to_an_expression_in_batches(app):
+    app.execute(f"""{BILLING}
+        ALTER TABLE customers ADD email text;
+        UPDATE customers SET email = 'Customer ' || id;
+        CREATE TABLE mail AS SELECT 'customer ' || 1 + n % 2 AS recipient FROM generate_series(1, 200) n;
+        CREATE TABLE transactions (id xid8);
+        SET erasure.batch_time = '5ms'""")
+    note = "PERFORM pg_sleep(0.001); INSERT INTO transactions VALUES (pg_current_xact_id()); RETURN OLD"
+    app.trigger("mail", "BEFORE DELETE", note)
+    app.link("mail", "recipient", "customers", "lower(email)")
+    app.call("register_participant", "mail")
+    app.call("add_table_resource", "mail", "mail", "clear")
+    reset(app.db, "1").finish()
+    assert app.column("SELECT DISTINCT recipient FROM mail") == ["customer 2"]
+    assert app.value("SELECT count(DISTINCT id) FROM transactions") > 1

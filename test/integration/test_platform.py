@@ -105,6 +105,8 @@ class Faults:
 
     def __call__(self, operation):
         planned = [line for line in operation.inventory() if line["state"] == "waiting"]
+        # A reset's closing step finds no row that could fail.
+        planned = [line for line in planned if line["resource"] != "cleared tables"]
         menders = [self.break_step(operation, line) for line in planned]
         for position, (line, mend) in enumerate(zip(planned, menders, strict=True)):
             operation.run_until(lambda: operation["last_error"] or operation.status != "pending")

@@ -368,3 +368,12 @@ def test_a_service_cannot_be_dropped_from_under_a_new_store_resource(app, store)
     adder.execute("COMMIT")
     with raises("2BP01"):
         dropping.result()
+
+
+def test_an_object_that_is_kept_is_not_recorded_as_absent(app, store):
+    by_keys(app, "profile")
+    add_files(app, store, (1, "shared", 1), (2, "shared", 2))
+    operation = erase(app, "sub_ann").finish()
+    assert store.objects == {"shared"}
+    outcomes = app.value("SELECT outcomes FROM erasure.receipts WHERE operation_id = %s", operation.id)
+    assert [each["outcome"] for each in outcomes] == ["still_in_use"]

@@ -23,8 +23,11 @@ bool is_closed(const Key& key);
 // were fenced with it. For participants' functions, and for a sweep that runs behind its own fence.
 class OwnWrites : pg::Pinned {
  public:
-  explicit OwnWrites(const Key& key);
+  OwnWrites();
+  explicit OwnWrites(const Key& key) : OwnWrites() { add(key); }
   ~OwnWrites();
+
+  void add(const Key& key);
 
  private:
   size_t outer_count_;

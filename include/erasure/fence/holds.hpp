@@ -28,4 +28,7 @@ std::string holds_in_force();
 // key, and waits for no erasure.
 std::map<jobs::OperationId, std::string> halted_operations();
 
+// Raises RE004 for one of those.
+void refuse_if_halted(const jobs::OperationId& operation);
+
 }  // namespace erasure::fence

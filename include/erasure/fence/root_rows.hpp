@@ -25,6 +25,8 @@ class RootRow {
 
   const pg::Value& key() const { return values_.front(); }
   pg::Row primary_key() const;
+  // With subject_from: the values by which its subs refer to it.
+  pg::Row known_to_subs_by() const;
 
   // Its own key, or with subject_from the subs that still refer to it.
   std::vector<Key> names() const;

@@ -38,6 +38,7 @@ struct Count {
 struct ServiceOutcome {
   static constexpr std::string_view kDeleted = "deleted";
   static constexpr std::string_view kAlreadyAbsent = "already_absent";
+  static constexpr std::string_view kStillInUse = "still_in_use";
   static constexpr std::string_view kResolvedByHand = "resolved_by_hand";
 
   std::string service;  // empty for a step that calls none

@@ -12,9 +12,9 @@ namespace erasure::operations {
 jobs::Receipt erase_subject(const std::string& subject, const std::optional<std::string>& idempotency_key,
                             bool in_batches = false);
 
+enum class Reach : uint8_t { everything, all_but_account, rows };
+
 // Repeats an erasure that a restore has undone. The caller holds the lock on the whole scope.
-// `keep_identity` leaves the provider's account alone.
-jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
-                                  bool keep_identity);
+jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation, Reach reach);
 
 }  // namespace erasure::operations

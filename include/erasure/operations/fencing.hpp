@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "erasure/fence/fences.hpp"
+#include "erasure/fence/guard.hpp"
 #include "erasure/fence/layout.hpp"
+#include "erasure/fence/root_rows.hpp"
 #include "erasure/pg/value.hpp"
 #include "erasure/sweep/sweep.hpp"
 
 namespace erasure::operations {
+
+// Hears of each of the scope's root rows that a sweep takes.
+sweep::Tap tap_rows(const std::shared_ptr<const fence::Layout>& layout,
+                    std::function<void(const fence::RootRow&)> found);
 
 // For the start of a reset or of a deletion in batches, while the root row is still there. Takes the
 // exclusive locks, which wait for writers. It does not look for holds.
@@ -46,6 +52,7 @@ class Fencing : pg::Pinned {
   void lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, std::vector<sweep::Tap>& taps);
 
   jobs::OperationId operation_;
+  fence::OwnWrites own_writes_;
   std::set<fence::Key> keys_;
   // By row. With subject_from, a row's names can be read only until its children go.
   std::map<fence::Key, std::vector<fence::Key>> names_on_sight_;

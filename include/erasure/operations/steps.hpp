@@ -59,8 +59,9 @@ class Steps {
   [[nodiscard]] bool is_next_on_record(const Step& step) const;
   std::vector<Step>& all() { return steps_; }
 
-  // From then on, a root row with the run's key is a tombstone or someone else's.
-  bool has_swept_root() const;
+  // Whether the step that takes all rows that are left is done. In a deletion, a root row with the run's key
+  // is then a tombstone or someone else's.
+  bool has_swept_all() const;
 
   // Writes what has changed. The caller has locked the job.
   void save();

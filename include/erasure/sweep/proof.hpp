@@ -44,6 +44,11 @@ class Proof : public Foresight {
   const std::vector<Share>& shares_at_last() const {
     return goal_.is_partial ? goal_.cleared_at_last : goal_.clear;
   }
+  // One that asks only whose rows are, and whose doubts are its own.
+  Proof of_belonging() const;
+  Rows own_rows(const Rows& rows);
+  // Takes out of `rows` those whose value someone else's row holds too.
+  void drop_disputed(const catalog::Edge& edge, Rows& rows);
   Rows taking_step(const catalog::Edge& edge, const Rows& rows,
                    const std::function<bool(const catalog::Step&)>& wanted);
   void drop_other_workspaces(Rows& rows, const catalog::Edge& via, const catalog::Step& step);
@@ -56,6 +61,7 @@ class Proof : public Foresight {
   const catalog::Edge* cut_edge_ = nullptr;
   int edges_left_ = 0;
   int doubts_ = 0;
+  bool heeds_disputes_ = true;
 };
 
 }  // namespace erasure::sweep

@@ -88,6 +88,8 @@ class Reader : pg::Pinned {
   Rows take_matching(Rows& rows, const catalog::Fragment& condition) const;
   // Those of `rows` that match one of the keys, leaving aside the match's condition.
   Rows among(const Rows& rows, const catalog::Match& match, const Keys& keys) const;
+  // Takes those out of local rows.
+  void drop_among(Rows& rows, const catalog::Match& match, KeySet& keys) const;
   // The same, with its condition.
   Rows matching(const Rows& rows, const catalog::Match& match, const Keys& keys) const;
   // Removes from `rows` those whose key names something else, and returns how many.

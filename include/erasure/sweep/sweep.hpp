@@ -77,6 +77,9 @@ struct Account {
   std::optional<std::string> root_key;  // none if no row has this sub
   std::vector<std::string> subjects;
 };
+// The subs that referred to these values of the edge's parent key, before the command `baseline`.
+std::vector<std::string> subs_before(CommandId baseline, const catalog::Root& root, const catalog::Edge& edge,
+                                     const Datum* parent);
 // With `lock`, the root row is locked FOR UPDATE before its subs are read, so that none can be added.
 // Raises RE004 if several root rows have the sub.
 Account find_account(const std::string& subject, bool lock);

@@ -42,6 +42,8 @@ struct WalkOptions {
   const std::vector<Tap>* taps = nullptr;
   const std::vector<Share>* keep = nullptr;
   Anchor* anchor = nullptr;
+  // Rows that name a value which a row that stays holds too are left to that one, and do not block.
+  bool spares_shared_values = false;
 
   // For a dry walk: the edges worth following, whether to hold rows FOR SHARE, and who wants them.
   const std::vector<bool>* wanted_edges = nullptr;
@@ -157,6 +159,7 @@ class Walk : pg::Pinned {
 
   // walk_keeping.cpp: rows that stay.
   void keep_all();
+  void keep_children(const catalog::Edge& edge);
   void retain(const catalog::Edge& edge, const catalog::Step& step, const Rows& rows);
   void update(const catalog::Edge* edge, const catalog::Step& step, const Rows& rows, const Keys* keys);
   void assign(const catalog::Edge* edge, const catalog::Step& step, const Rows& locked, const Keys* keys);
@@ -167,7 +170,7 @@ class Walk : pg::Pinned {
   // walk_remote.cpp
   void collect_new_keys(const Rows& rows, Source& source);
   void put_off_remote_delete(Rows rows, const catalog::Edge* edge);
-  void delete_remote_rows();
+  void change_remote_rows(std::vector<const catalog::Edge*> keeping);
   void check_remote_conditions(const catalog::Edge& edge);
   void check_remote_update(const catalog::Edge& edge, const std::vector<std::string>& columns,
                            const Rows& rows);
@@ -186,6 +189,9 @@ class Walk : pg::Pinned {
   void check_undecided(const catalog::Edge& edge, const Keys& keys);
   void check_dangling(const catalog::Edge& edge, const Keys& keys);
   int64_t count_children_in_any_round(const catalog::Edge& edge, KeySet& keys);
+  // Those of the keys that a row which stays holds too.
+  std::unique_ptr<KeySet> shared_values(const catalog::Edge& edge, const Keys& keys);
+  bool spares_shared_values(const catalog::Edge& edge);
   void check_shared_parents(const catalog::Edge& edge, const Keys& keys);
   void block(Oid table, const catalog::Edge* edge, int64_t rows, const std::string& reason,
              const std::string& fix, Blocker::Cause cause = Blocker::Cause::other);
