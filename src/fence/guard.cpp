@@ -11,11 +11,13 @@ namespace erasure::fence {
 namespace {
 
 std::vector<jobs::OperationId> own_operations;
+std::vector<const std::set<Key>*> open_keys;
 
-bool is_own(const std::vector<Fence>& fences) {
-  return std::ranges::any_of(fences, [](const Fence& fence) {
-    return std::ranges::find(own_operations, fence.operation_id) != own_operations.end();
-  });
+bool is_own(const Key& key, const std::vector<Fence>& fences) {
+  return std::ranges::any_of(open_keys, [&](const std::set<Key>* keys) { return keys->contains(key); }) ||
+         std::ranges::any_of(fences, [](const Fence& fence) {
+           return std::ranges::find(own_operations, fence.operation_id) != own_operations.end();
+         });
 }
 
 bool is_live(const RootRow& row) {
@@ -59,7 +61,7 @@ std::vector<Fence> lock_and_look(const Key& key) {
   lock_shared(key);
   std::vector<Fence> fences = find_fences(key);
   if (fences.empty()) remember_cleared(key);
-  if (is_own(fences)) fences.clear();
+  if (is_own(key, fences)) fences.clear();
   return fences;
 }
 
@@ -93,17 +95,27 @@ bool is_being_purged(const Key& key) {
 
 bool is_closed(const Key& key) {
   const std::vector<Fence> fences = find_fences(key);
-  return !fences.empty() && !is_own(fences);
+  return !fences.empty() && !is_own(key, fences);
 }
 
-OwnWrites::OwnWrites() : outer_count_(own_operations.size()) {}
-
-void OwnWrites::add(const Key& key) {
+OwnWrites::OwnWrites(const Key& key) : outer_count_(own_operations.size()) {
   for (const Fence& fence : find_fences(key)) own_operations.push_back(fence.operation_id);
 }
 
 OwnWrites::~OwnWrites() {
   own_operations.resize(outer_count_);
+}
+
+OpenKeys::OpenKeys() {
+  open_keys.push_back(&keys_);
+}
+
+OpenKeys::~OpenKeys() {
+  std::erase(open_keys, &keys_);
+}
+
+void OpenKeys::add(const Key& key) {
+  if (is_fenced(key)) keys_.insert(key);
 }
 
 }  // namespace erasure::fence

@@ -53,6 +53,9 @@ struct Unknown {
 };
 static_assert(sizeof(Unknown) == 50, "find_unknown packs these in SQL");
 
+// Those that have rows here.
+using Present = std::map<fence::Key, Unknown>;
+
 struct Outcome {
   void block(const jobs::OperationId& operation, const std::string& reason) {
     if (!blocked.insert(operation).second) return;
@@ -146,7 +149,7 @@ void visit_rows(const catalog::Key& key, const std::string& select_list, const c
 }
 
 // One pass over the root, and over each table that can name a subject which has no root row.
-void find_present(const pg::Value& entries, Scope scope, std::map<fence::Key, Unknown>& present) {
+void find_present(const pg::Value& entries, Scope scope, Present& present) {
   const std::vector<Unknown> unknown = find_unknown(entries, scope, fence::Kind::name);
   if (unknown.empty()) return;
   catalog::usable_plan(scope);
@@ -167,51 +170,36 @@ void find_present(const pg::Value& entries, Scope scope, std::map<fence::Key, Un
   }
 }
 
-// Rows may have changed hands after the backup, so a rule could now take people whom the erasure did not.
-class Strangers {
- public:
-  explicit Strangers(const pg::Value& entries) : entries_(entries) {}
+bool is_erased(const fence::Key& key) {
+  return std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0;
+}
 
-  void refuse_if_taken_with(const fence::Key& key) {
-    const catalog::PlanPtr plan = catalog::usable_plan(key.scope);
-    const bool has_subs = !plan->root->subject_from.terms.empty();
-    std::vector<sweep::Tap> taps;
-    for (const Scope scope : fence::kScopes) {
-      const auto layout = fence::layout_of(scope);
-      if (layout->root == nullptr ||
-          !(catalog::reaches_further_rows(*plan, layout->root->table) || (has_subs && scope == key.scope)))
-        continue;
-      taps.push_back(
-          operations::tap_rows(layout, [this, layout](const fence::RootRow& row) { check(*layout, row); }));
-    }
-    if (taps.empty()) return;
-    const auto root_key = has_subs ? sweep::find_account(key.text, false).root_key : key.text;
-    if (root_key) sweep::read_doomed_rows({key.scope, *root_key, {}, {}}, taps);
+// Rows may have changed hands after the backup, so an erasure could now take people whom it did not.
+std::vector<sweep::Tap> refuse_strangers(const Present& present, Scope from) {
+  const catalog::PlanPtr plan = catalog::usable_plan(from);
+  const auto is_named = [&present](const fence::Key& name) {
+    return present.contains(name) || is_erased(name);
+  };
+  std::vector<sweep::Tap> taps;
+  for (const Scope scope : fence::kScopes) {
+    const auto layout = fence::layout_of(scope);
+    const auto& root = layout->root;
+    if (root == nullptr ||
+        (root->subject_from.terms.empty() && !catalog::reaches_further_rows(*plan, root->table)))
+      continue;
+    taps.push_back(operations::tap_rows(layout, [is_named, table = root->table](const fence::RootRow& row) {
+      if (std::ranges::all_of(row.names(), is_named) || is_erased(row.tombstone())) return;
+      pg::refuse(
+          pg::kBlocked,
+          "It would take a row of " + pg::table_name(table) +
+              ", with a name that the ledger does not have. It may have changed hands since the backup.",
+          {});
+    }));
   }
+  return taps;
+}
 
- private:
-  bool is_erased(const fence::Key& key) {
-    const auto [known, is_new] = unknown_.try_emplace({key.scope, key.kind});
-    if (is_new) known->second = find_unknown(entries_, key.scope, key.kind);
-    return find_entry(known->second, key) != nullptr || fence::is_fenced(key);
-  }
-
-  void check(const fence::Layout& layout, const fence::RootRow& row) {
-    const auto anchor = row.anchor();
-    if ((anchor && is_erased(*anchor)) ||
-        std::ranges::all_of(row.names(), [&](const fence::Key& name) { return is_erased(name); }))
-      return;
-    pg::refuse(pg::kBlocked,
-               "It would take a row of " + pg::table_name(layout.root->table) +
-                   " that the ledger does not name. That row may have changed hands since the backup.",
-               {});
-  }
-
-  const pg::Value& entries_;
-  std::map<std::pair<Scope, fence::Kind>, std::vector<Unknown>> unknown_;
-};
-
-void erase_again(const fence::Key& key, const Unknown& entry) {
+void erase_again(const fence::Key& key, const Unknown& entry, const Present& present) {
   // With its first id, the operation answers the status calls that clients already make.
   const auto receipt = jobs::find_receipt(entry.operation);
   const bool is_scheduled =
@@ -222,32 +210,31 @@ void erase_again(const fence::Key& key, const Unknown& entry) {
     pg::query("INSERT INTO erasure.replayed_fences VALUES ($1, $2, false)",
               {pg::Value::bytea(core::as_bytes(fence::hash_of(key))), fence::as_value(operation)});
   }
+  std::vector<sweep::Tap> taps = refuse_strangers(present, key.scope);
   if (key.scope == Scope::workspace) {
+    if (!taps.empty()) sweep::read_doomed_rows({key.scope, key.text, {}, {}}, taps);
     operations::delete_workspace_again(key, operation);
     return;
   }
-  using operations::Reach;
-  // An operation deletes the account of nobody whose row it merely takes along. After a lift, all that is
-  // outside the database is new.
-  const Reach reach = entry.requested ? Reach::everything : Reach::all_but_account;
-  operations::erase_subject_again(key, operation, entry.lifted ? Reach::rows : reach);
+  const auto is_lifted = [&](const fence::Key& name) {
+    const auto found = present.find(name);
+    return found != present.end() && found->second.lifted;
+  };
+  // An operation deletes the account of nobody whose row it merely takes along.
+  operations::erase_subject_again(key, operation, {std::move(taps), is_lifted, !entry.requested});
 }
 
-void replay_entry(const fence::Key& key, const Unknown& entry, Strangers& strangers, Outcome& outcome) {
+void replay_entry(const fence::Key& key, const Unknown& entry, const Present& present, Outcome& outcome) {
   pg::check_interrupts();
   const std::vector<core::Digest> hashes = fence::hashes_of(key);
   for (const core::Digest& hash : hashes) {
     if (hash != hashes.front()) outcome.earlier_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
   }
   // An earlier erasure may have taken this one along.
-  if (std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0)
-    return;
+  if (is_erased(key)) return;
   try {
     const pg::ScratchMemory scratch;
-    pg::subtransaction([&] {
-      strangers.refuse_if_taken_with(key);
-      erase_again(key, entry);
-    });
+    pg::subtransaction([&] { erase_again(key, entry, present); });
     ++outcome.erased;
   } catch (const pg::Error& error) {
     if (error.code != pg::kBlocked) throw;
@@ -360,14 +347,15 @@ std::string replay_ledger(Datum entries) {
   // either order.
   operations::giving_way([] { std::ranges::for_each(fence::kScopes, fence::lock_whole_scope); });
   Outcome outcome;
-  std::map<fence::Key, Unknown> present;
+  Present present;
   sweep::hide_row_values([&] {
     for (const Scope scope : fence::kScopes) find_present(ledger, scope, present);
   });
-  Strangers strangers(ledger);
+  // A newer part of the ledger has erased these again, under a newer hash key.
+  std::erase_if(present, [](const auto& each) { return each.second.lifted && is_erased(each.first); });
   for (const bool requested : {true, false}) {
     for (const auto& [key, entry] : present) {
-      if (entry.requested == requested) replay_entry(key, entry, strangers, outcome);
+      if (entry.requested == requested) replay_entry(key, entry, present, outcome);
     }
   }
   for (const auto& [key, entry] : present) {

@@ -32,8 +32,7 @@ struct Request {
   jobs::OperationId operation = jobs::new_operation_id();
   std::optional<core::Digest> idempotency_hash{};
   bool in_batches = false;
-  Reach reach = Reach::everything;
-  bool holds_whole_scope = false;
+  const Replay* replay = nullptr;  // its caller holds the whole scope
 };
 
 // The root row, and its subs as the identity provider spells them.
@@ -56,11 +55,12 @@ sweep::Account find_account(const catalog::Root& root, const Request& request) {
 // Fences and counts what `work` deletes, and returns the runs that must follow.
 // The fences go up last, so that what triggers write during the sweep is swept instead of refused.
 template <typename Work>
-std::vector<Run> sweep_with(const catalog::PlanPtr& plan, Fencing& fencing, jobs::NewOperation& operation,
-                            sweep::Report& report, Work work) {
+std::vector<Run> sweep_with(const catalog::PlanPtr& plan, const Request& request, Fencing& fencing,
+                            jobs::NewOperation& operation, sweep::Report& report, Work work) {
   FollowUp follow_up(operation.operation_id, plan);
   std::vector<sweep::Tap> taps = fencing.taps();
   std::ranges::move(follow_up.taps(), std::back_inserter(taps));
+  if (request.replay != nullptr) std::ranges::copy(request.replay->taps, std::back_inserter(taps));
   std::ranges::move(work(taps).counts, std::back_inserter(report.counts));
   operation.counts = counts_of(report);
   fencing.write();
@@ -79,7 +79,8 @@ std::vector<Run> call_back(const catalog::PlanPtr& plan, const Request& request,
   std::vector<Run> runs;
   if (lost.may_have_any()) {
     Fencing fencing(request.operation);
-    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) { return lost.follow(taps); });
+    runs = sweep_with(plan, request, fencing, operation, report,
+                      [&](const auto& taps) { return lost.follow(taps); });
   }
   if (const auto number = keys.flush())
     runs.push_back(Run::for_objects(request.operation, *number, &request.subject));
@@ -92,6 +93,22 @@ bool has_changed(const catalog::Root& root, const Request& request, const sweep:
   return now.root_key != account.root_key || !std::ranges::is_permutation(now.subjects, account.subjects);
 }
 
+void spare_lifted(const Replay& replay, const Fencing& fencing, std::vector<Run>& runs) {
+  if (std::ranges::none_of(fencing.keys(), replay.is_lifted)) return;
+  std::erase_if(runs, [&](const Run& run) {
+    if (run.kind != RunKind::objects)
+      return !run.key.empty() && replay.is_lifted(fence::canonical_key(run.scope, run.key));
+    // Nothing says whose each key is, and a fence is lifted only once all the objects have gone.
+    pg::query("DELETE FROM erasure.object_keys WHERE run = $1", {run.number});
+    return true;
+  });
+}
+
+bool keeps_account(const Request& request, const std::string& subject) {
+  return request.replay != nullptr &&
+         (request.replay->keeps_accounts || request.replay->is_lifted(fence::canonical_key(kScope, subject)));
+}
+
 // The caller holds the subject's exclusive lock: its writers have committed, and new ones wait.
 jobs::Receipt erase(const Request& request) {
   if (fence::is_fenced(request.subject)) fence::refuse_fenced(kScope);
@@ -102,7 +119,7 @@ jobs::Receipt erase(const Request& request) {
   // Batches start from a root row, so the rows of a sub that has no account go at once.
   const bool in_batches = request.in_batches && (root.subject_from.terms.empty() ||
                                                  sweep::find_account(request.subject.text, true).root_key);
-  if (!in_batches && !request.holds_whole_scope) sweep::require_fresh_remote_snapshots(plan);
+  if (!in_batches && request.replay == nullptr) sweep::require_fresh_remote_snapshots(plan);
 
   Fencing fencing(request.operation);
   fencing.add(request.subject);
@@ -123,7 +140,7 @@ jobs::Receipt erase(const Request& request) {
     runs = purge_subject_in_batches(request.operation, request.subject, account);
   } else {
     if (in_batches) sweep::require_fresh_remote_snapshots(plan);
-    runs = sweep_with(plan, fencing, operation, report, [&](const auto& taps) {
+    runs = sweep_with(plan, request, fencing, operation, report, [&](const auto& taps) {
       return account.root_key ? sweep::erase(kScope, *account.root_key, taps)
                               : sweep::erase_links_to_sub(account.subjects.front(), taps);
     });
@@ -132,15 +149,11 @@ jobs::Receipt erase(const Request& request) {
   if (account.subjects.size() > 1) {
     for (Run& run : runs) run.subs = account.subjects;
   }
-  if (request.reach == Reach::rows) {
-    for (const Run& run : runs) pg::query("DELETE FROM erasure.object_keys WHERE run = $1", {run.number});
-    runs.clear();
-  }
+  if (request.replay != nullptr) spare_lifted(*request.replay, fencing, runs);
   operation.jobs = jobs_for(runs);
-  if (root.delete_identity && request.reach == Reach::everything) {
-    for (const std::string& subject : account.subjects) {
+  for (const std::string& subject : account.subjects) {
+    if (root.delete_identity && !keeps_account(request, subject))
       operation.jobs.push_back(jobs::NewJob::delete_account(root.provider, subject, root.max_attempts));
-    }
   }
   return jobs::create_operation(operation);
 }
@@ -165,13 +178,9 @@ jobs::Receipt erase_subject(const std::string& subject, const std::optional<std:
 }
 
 jobs::Receipt erase_subject_again(const fence::Key& subject, const jobs::OperationId& operation,
-                                  Reach reach) {
+                                  const Replay& replay) {
   pin_roots();
-  return erase({.subject = subject,
-                .as_given = subject.text,
-                .operation = operation,
-                .reach = reach,
-                .holds_whole_scope = true});
+  return erase({.subject = subject, .as_given = subject.text, .operation = operation, .replay = &replay});
 }
 
 }  // namespace erasure::operations

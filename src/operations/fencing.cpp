@@ -99,14 +99,17 @@ void Fencing::add(const Key& key) {
 void Fencing::lock_on_sight(const std::shared_ptr<const fence::Layout>& layout,
                             std::vector<sweep::Tap>& taps) {
   const size_t first = taps.size();
-  tap_linked_values(layout, fence::lock_exclusive, taps);
-  taps.push_back(
-      tap_rows(layout, [this, layout, baseline = sweep::new_baseline()](const fence::RootRow& row) {
-        for (const Key& name : names_on_sight_[row.tombstone()] = names_since(baseline, *layout, row))
-          fence::lock_exclusive(name);
-        // An earlier erasure has frozen it, and the sweep is about to make it a tombstone again.
-        if (!layout->frozen_columns.empty()) own_writes_.add(row.tombstone());
-      }));
+  const bool is_kept = !layout->frozen_columns.empty();
+  const auto meet = [this, is_kept](const Key& key) {
+    fence::lock_exclusive(key);
+    if (is_kept) reopened_.add(key);
+  };
+  tap_linked_values(layout, meet, taps);
+  const CommandId baseline = sweep::new_baseline();
+  taps.push_back(tap_rows(layout, [this, layout, is_kept, meet, baseline](const fence::RootRow& row) {
+    std::ranges::for_each(names_on_sight_[row.tombstone()] = names_since(baseline, *layout, row), meet);
+    if (is_kept) reopened_.add(row.tombstone());
+  }));
   for (size_t i = first; i < taps.size(); ++i) taps[i].tentative = true;
 }
 

@@ -182,10 +182,9 @@ void read_doomed_rows(const Goal& goal, const std::vector<Tap>& taps) {
   const PlanPtr plan = catalog::usable_plan(goal.scope);
   std::vector<Oid> tables(taps.size());
   std::ranges::transform(taps, tables.begin(), [](const Tap& tap) { return tap.key.table; });
-  walk_to_blockers(plan, goal,
-                   has_orphans(*plan) ? std::vector<bool>(plan->edges.size(), true)
-                                      : edges_leading_to(*plan, std::move(tables)),
-                   std::nullopt, &taps);
+  std::vector<bool> edges = edges_leading_to(*plan, tables);
+  if (has_orphans(*plan)) edges.assign(edges.size(), true);
+  walk_to_blockers(plan, goal, edges, std::nullopt, &taps);
 }
 
 Report clear_whole(const Goal& goal, const std::vector<Tap>& taps) {

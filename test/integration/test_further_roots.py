@@ -143,3 +143,18 @@ def test_a_rule_can_reach_a_row_that_is_a_tombstone_already(app):
     app.erase("ann")
     assert app.column("SELECT sub FROM users WHERE email IS NOT NULL") == ["cy"]
     app.fails("RE001", "UPDATE users SET email = 'back@example.test' WHERE sub = 'bob'")
+
+
+def test_a_trigger_on_a_tombstone_cannot_write_for_others_who_went_with_it(app):
+    app.setup(f"""{WORKSPACES}{MEMBERS_OF_ONE}
+        ALTER TABLE users ADD guardian_id int REFERENCES users;
+        UPDATE users SET guardian_id = 1 WHERE sub = 'bob';
+        CREATE TABLE notices (user_id int REFERENCES users ON DELETE CASCADE)""")
+    app.rule("users", "guardian_id", "delete")
+    app.rule("users", None, "anonymize", "email = NULL")
+    app.erase("ann")
+    app.trigger("users", "AFTER DELETE", "INSERT INTO notices VALUES (OLD.guardian_id); RETURN NULL")
+    operation = delete(app.db, "2")
+    operation.run()
+    assert operation["last_error"].startswith("RE001")
+    assert app.count("notices WHERE user_id = 1") == 0

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.fence import USERS, WORKSPACES, erase, is_fenced, ledger, replay, restored
-from support.lifecycle import add_store, delete
+from support.fence import TOMBSTONE, USERS, WORKSPACES, erase, is_fenced, ledger, replay, restored
+from support.lifecycle import Operation, add_store, delete
 from support.lifecycle import erase as request_erasure
 
 PEOPLE = """
@@ -44,7 +44,7 @@ def test_a_workspace_goes_with_its_owner_only_if_the_ledger_names_it(plain_db, b
     result = replay(backup, ledger(db))
     assert backup.count("workspaces") == db.count("workspaces")
     if is_handed_over:
-        assert "public.workspaces that the ledger does not name" in result["blocked"][0]["reason"]
+        assert "public.workspaces, with a name" in result["blocked"][0]["reason"]
         backup.execute("UPDATE workspaces SET owner_id = 2")
         result = replay(backup, ledger(db))
     assert (result["erased"], result["blocked"], is_fenced(backup, "sub_ann")) == (1, [], True)
@@ -59,29 +59,86 @@ def test_a_member_who_left_after_the_backup_does_not_go_with_the_workspace(plain
     db.execute("UPDATE users SET workspace_id = 2 WHERE sub = 'sub_bob'")
     delete(db, "acme").finish()
 
-    assert "public.users that the ledger" in replay(backup, ledger(db))["blocked"][0]["reason"]
+    assert "public.users, with a name" in replay(backup, ledger(db))["blocked"][0]["reason"]
     backup.execute("CALL erasure.run_due()")
     assert backup.count("users WHERE sub = 'sub_bob'") == 1
 
 
-@pytest.mark.parametrize(
-    ("change", "is_erased"),
-    [
-        ("DELETE FROM identities WHERE uid = 'mail|ann'", True),
-        (
-            "INSERT INTO people DEFAULT VALUES; UPDATE identities SET person_id = 2 WHERE uid = 'github|ann'",
-            False,
-        ),
-    ],
-    ids=["a sub was unlinked", "the sub moved"],
-)
-def test_an_account_goes_only_if_it_is_the_one_that_was_erased(plain_db, back_up, change, is_erased):
+@pytest.mark.parametrize("moved", ["mail|ann", "github|ann"])
+def test_a_sub_that_left_the_account_after_the_backup_blocks(plain_db, back_up, moved):
+    move = "INSERT INTO people DEFAULT VALUES; UPDATE identities SET person_id = 2 WHERE uid = %s"
     plain_db.execute(PEOPLE)
     backup = back_up()
-    plain_db.execute(change)
+    plain_db.execute(move, moved)
     erase(plain_db, "github|ann")
-    result = replay(backup, ledger(plain_db))
-    assert (backup.count("people"), len(result["blocked"])) == ((0, 0) if is_erased else (1, 1))
+    assert len(replay(backup, ledger(plain_db))["blocked"]) == 1
+
+    backup.execute(move, moved)
+    assert replay(backup, ledger(plain_db))["erased"] == 1
+    assert backup.column("SELECT uid FROM identities") == ["mail|ann"]
+    assert not is_fenced(backup, "mail|ann")
+
+
+def test_a_workspace_that_the_callback_hands_over_does_not_block(plain_db, back_up):
+    plain_db.execute(f"""{USERS}{WORKSPACES}
+        ALTER TABLE workspaces ADD owner_id int DEFAULT 1 REFERENCES users;
+        CREATE FUNCTION hand_over(text) RETURNS void LANGUAGE sql AS 'UPDATE workspaces SET owner_id = 2';
+        SELECT erasure.register_subject('users', 'sub', 'retain', callback => 'hand_over(text)');
+        SELECT erasure.set_rule('subject', 'workspaces', 'owner_id', 'delete')""")
+    backup = back_up()
+    erase(plain_db, "sub_ann")
+    assert replay(backup, ledger(plain_db)) == {"erased": 1, "fenced": 0, "blocked": []}
+    assert backup.count("workspaces") == 2
+
+
+def test_a_tombstone_with_a_random_key_does_not_block_its_workspace(plain_db, back_up):
+    plain_db.execute(f"""{USERS}{WORKSPACES}
+        ALTER TABLE users ADD workspace_id int DEFAULT 1 REFERENCES workspaces;
+        SELECT erasure.set_rule('workspace', 'users', 'workspace_id', 'delete');
+        SELECT erasure.set_rule('subject', 'users', NULL, 'anonymize', 'sub = gen_random_uuid()')""")
+    backup = back_up()
+    erase(plain_db, "sub_ann")
+    delete(plain_db, "acme").finish()
+    assert replay(backup, ledger(plain_db))["blocked"] == []
+    assert backup.value("SELECT erasure.workspace_state('acme')") == "deleting"
+
+
+@pytest.mark.parametrize(("lifted", "still_erased"), [("sub_ann", "sub_bob"), ("sub_bob", "sub_ann")])
+def test_of_two_who_went_together_only_the_lifted_one_is_spared(plain_db, back_up, lifted, still_erased):
+    plain_db.execute(f"""{USERS}
+        ALTER TABLE users ADD guardian_id int REFERENCES users;
+        UPDATE users SET guardian_id = 1 WHERE id = 2;
+        CREATE TABLE told (who text);
+        CREATE FUNCTION tell(key text, operation text, batch_size int) RETURNS text
+          LANGUAGE sql AS $$ INSERT INTO public.told VALUES (key) RETURNING 'done' $$;
+        SELECT erasure.set_rule('subject', 'users', 'guardian_id', 'delete');
+        SELECT erasure.register_participant('search', 'subject', purge => 'tell(text, text, int)')""")
+    backup = back_up()
+    request_erasure(plain_db, "sub_ann").finish()
+    plain_db.execute("SELECT erasure.lift_fence(%s, 'back')", lifted)
+
+    operation = Operation(backup, {"operationId": ledger(plain_db)[0]["operationId"]})
+    replay(backup, ledger(plain_db))
+    operation.finish()
+    assert backup.column("TABLE told") == [still_erased]
+    assert (is_fenced(backup, lifted), is_fenced(backup, still_erased)) == (False, True)
+
+
+def test_a_lift_in_an_older_part_does_not_undo_a_later_erasure(plain_db, back_up):
+    db, rotate = plain_db, "SELECT erasure.rotate_hash_key('replay_key')"
+    db.cluster.write_secret("replay_key", "k" * 40)
+    db.execute(USERS + TOMBSTONE)
+    backup = back_up()
+    erase(db, "sub_ann")
+    db.execute("SELECT erasure.lift_fence('sub_ann', 'back')")
+    older = ledger(db)
+    db.execute(rotate)
+    erase(db, "sub_ann")
+
+    backup.execute(rotate)
+    replay(backup, [entry for entry in ledger(db) if entry not in older])
+    replay(backup, older)
+    assert is_fenced(backup, "sub_ann")
 
 
 def test_an_id_that_the_restored_sequence_gives_out_again_is_no_tombstone(plain_db, back_up):

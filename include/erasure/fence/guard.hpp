@@ -1,6 +1,8 @@
 // Decides whether a write may refer to a subject or a workspace.
 #pragma once
 
+#include <set>
+
 #include "erasure/fence/fences.hpp"
 
 namespace erasure::fence {
@@ -23,14 +25,23 @@ bool is_closed(const Key& key);
 // were fenced with it. For participants' functions, and for a sweep that runs behind its own fence.
 class OwnWrites : pg::Pinned {
  public:
-  OwnWrites();
-  explicit OwnWrites(const Key& key) : OwnWrites() { add(key); }
+  explicit OwnWrites(const Key& key);
   ~OwnWrites();
+
+ private:
+  size_t outer_count_;
+};
+
+// The same for single keys, and for no others that their operations have fenced.
+class OpenKeys : pg::Pinned {
+ public:
+  OpenKeys();
+  ~OpenKeys();
 
   void add(const Key& key);
 
  private:
-  size_t outer_count_;
+  std::set<Key> keys_;
 };
 
 }  // namespace erasure::fence

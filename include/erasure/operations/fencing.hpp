@@ -52,7 +52,9 @@ class Fencing : pg::Pinned {
   void lock_on_sight(const std::shared_ptr<const fence::Layout>& layout, std::vector<sweep::Tap>& taps);
 
   jobs::OperationId operation_;
-  fence::OwnWrites own_writes_;
+  // Of rows that an earlier erasure left as tombstones. The sweep changes them again, and takes what their
+  // triggers write.
+  fence::OpenKeys reopened_;
   std::set<fence::Key> keys_;
   // By row. With subject_from, a row's names can be read only until its children go.
   std::map<fence::Key, std::vector<fence::Key>> names_on_sight_;
