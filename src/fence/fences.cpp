@@ -40,6 +40,10 @@ std::vector<Fence> find_fences(const Key& key) {
   return fences;
 }
 
+bool is_fenced_for_good(const Key& key) {
+  return std::ranges::count(find_fences(key), Duration::permanent, &Fence::duration) > 0;
+}
+
 bool is_purging(const Fence& fence) {
   return !pg::query("SELECT FROM erasure.jobs WHERE operation_id = $1 AND queue = 'purge'",
                     {as_value(fence.operation_id)})

@@ -27,11 +27,12 @@ std::string describe(const std::string& scope, const std::string& hold_id) {
 std::string place_hold(const Key& key, const std::string& reason) {
   // This waits for an erasure or a batch that is under way, and makes the next one wait.
   lock_exclusive(key);
+  const std::vector<Fence> fences = find_fences(key);
   std::vector<pg::Value> halted;
-  for (const Fence& fence : find_fences(key)) {
+  for (const Fence& fence : fences) {
     // A purge can still be halted. Any other erasure has left nothing to hold.
     if (!is_purging(fence)) refuse_fenced(key.scope);
-    halted.push_back(pg::Value::uuid(jobs::to_string(fence.operation_id)));
+    halted.push_back(as_value(fence.operation_id));
   }
   return pg::query(
              "INSERT INTO erasure.holds (key_hash, scope, reason, placed_by, halted_operations) "

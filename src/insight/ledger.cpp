@@ -170,15 +170,11 @@ void find_present(const pg::Value& entries, Scope scope, Present& present) {
   }
 }
 
-bool is_erased(const fence::Key& key) {
-  return std::ranges::count(fence::find_fences(key), fence::Duration::permanent, &fence::Fence::duration) > 0;
-}
-
 // Rows may have changed hands after the backup, so an erasure could now take people whom it did not.
 std::vector<sweep::Tap> refuse_strangers(const Present& present, Scope from) {
   const catalog::PlanPtr plan = catalog::usable_plan(from);
   const auto is_named = [&present](const fence::Key& name) {
-    return present.contains(name) || is_erased(name);
+    return present.contains(name) || fence::is_fenced_for_good(name);
   };
   std::vector<sweep::Tap> taps;
   for (const Scope scope : fence::kScopes) {
@@ -188,7 +184,7 @@ std::vector<sweep::Tap> refuse_strangers(const Present& present, Scope from) {
         (root->subject_from.terms.empty() && !catalog::reaches_further_rows(*plan, root->table)))
       continue;
     taps.push_back(operations::tap_rows(layout, [is_named, table = root->table](const fence::RootRow& row) {
-      if (std::ranges::all_of(row.names(), is_named) || is_erased(row.tombstone())) return;
+      if (std::ranges::all_of(row.names(), is_named) || fence::is_fenced_for_good(row.tombstone())) return;
       pg::refuse(
           pg::kBlocked,
           "It would take a row of " + pg::table_name(table) +
@@ -231,7 +227,7 @@ void replay_entry(const fence::Key& key, const Unknown& entry, const Present& pr
     if (hash != hashes.front()) outcome.earlier_hashes.push_back(pg::Value::bytea(core::as_bytes(hash)));
   }
   // An earlier erasure may have taken this one along.
-  if (is_erased(key)) return;
+  if (fence::is_fenced_for_good(key)) return;
   try {
     const pg::ScratchMemory scratch;
     pg::subtransaction([&] { erase_again(key, entry, present); });
@@ -352,7 +348,8 @@ std::string replay_ledger(Datum entries) {
     for (const Scope scope : fence::kScopes) find_present(ledger, scope, present);
   });
   // A newer part of the ledger has erased these again, under a newer hash key.
-  std::erase_if(present, [](const auto& each) { return each.second.lifted && is_erased(each.first); });
+  std::erase_if(present,
+                [](const auto& each) { return each.second.lifted && fence::is_fenced_for_good(each.first); });
   for (const bool requested : {true, false}) {
     for (const auto& [key, entry] : present) {
       if (entry.requested == requested) replay_entry(key, entry, present, outcome);

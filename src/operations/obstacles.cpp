@@ -81,8 +81,9 @@ void refuse_if_further_root_blocks(const Run& run) {
                       if (!name.empty()) to_check.push_back(fence::canonical_key(scope, name));
                     }});
   }
+  if (taps.empty()) return;
   const sweep::Goal goal = goal_of(run, *setup);
-  if (taps.empty() || (run.kind == RunKind::reset && goal.clear.empty())) return;
+  if (run.kind == RunKind::reset && goal.clear.empty()) return;
   sweep::read_doomed_rows(goal, taps);
   for (const fence::Key& key : to_check) fence::refuse_if_held(key);
 }

@@ -120,12 +120,6 @@ jobs::Receipt once(const fence::Key& workspace, const char* kind,
   return receipt.value();
 }
 
-bool is_going(const fence::Key& workspace) {
-  const std::vector<fence::Fence> fences = fence::find_fences(workspace);
-  return std::any_of(fences.begin(), fences.end(),
-                     [](const fence::Fence& fence) { return fence.duration == fence::Duration::permanent; });
-}
-
 // Until a scheduled deletion starts, nothing keeps its key from being changed, or passed to another row.
 void refuse_if_other_row(const net::ColumnValues& requested, const net::ColumnValues& found) {
   const Oid table = catalog::usable_root(Scope::workspace)->table;
@@ -230,7 +224,7 @@ jobs::Receipt delete_workspace(const std::string& name, const std::optional<std:
   pin_roots();
   const fence::Key workspace = fence::canonical_key(Scope::workspace, name);
   return once(workspace, "delete", idempotency_key, [&](const core::Digest& idempotency_hash) {
-    if (is_going(workspace)) fence::refuse_fenced(Scope::workspace);
+    if (fence::is_fenced_for_good(workspace)) fence::refuse_fenced(Scope::workspace);
     return request_deletion(workspace, jobs::new_operation_id(), idempotency_hash, not_before);
   });
 }
@@ -259,7 +253,8 @@ std::vector<Run> start_deletion(Run& run) {
   fence::refuse_if_held(workspace);
   const net::ColumnValues requested = run.root_values;
   run.find_root_row(workspace.text);
-  if (run.phase == Phase::scheduled && !is_going(workspace)) refuse_if_other_row(requested, run.root_values);
+  if (run.phase == Phase::scheduled && !fence::is_fenced_for_good(workspace))
+    refuse_if_other_row(requested, run.root_values);
   std::vector<Run> inherited = cancel_upkeep(workspace, run.operation);
   fence_root(workspace, run.operation, fence::Duration::permanent);
   refuse_if_blocked(run);

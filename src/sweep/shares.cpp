@@ -121,7 +121,8 @@ std::optional<Report> clear_once(const PlanPtr& plan, const Goal& goal, const st
   if (left == 0) return std::nullopt;
   Writer writer;
   Proof proof(*plan, goal, reader, anchor);
-  const std::unordered_set<Oid> left_to_last = catalog::tables_read_by_conditions(*plan);
+  std::unordered_set<Oid> left_to_last;
+  if (goal.is_partial) left_to_last = catalog::tables_read_by_conditions(*plan);
   Walk walk(plan, reader, writer,
             {.taps = &taps,
              .keep = &goal.keep,

@@ -29,6 +29,9 @@ inline bool is_fenced(const Key& key) {
   return !find_fences(key).empty();
 }
 
+// A reset's fence does not count.
+bool is_fenced_for_good(const Key& key);
+
 // Whether the fence's operation has rows left to delete in batches.
 bool is_purging(const Fence& fence);
 
